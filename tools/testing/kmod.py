@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Driving a test module that is built on modules/kit_command.h."""
+
+import shlex
+from typing import Any
+
+from lab.agent import TIMEOUT, Job
+from lab.guest import Guest
+
+Reply = dict[str, Any]
+
+
+def request(verb: str, **arguments: int) -> str:
+    return " ".join([verb, *(f"{name}={int(value)}"
+                             for name, value in arguments.items())])
+
+
+def replies(text: str) -> list[Reply]:
+    """Split "name: value" lines at each status; numbers become int."""
+    found: list[Reply] = [{}]
+    for line in text.splitlines():
+        name, _, value = line.partition(": ")
+        assert name != "usage", value
+        found[-1][name] = int(value) if value.lstrip("-").isdigit() else value
+        if name == "status":
+            found.append({})
+    assert not found.pop(), f"a reply has no status: {text[-500:]}"
+    return found
+
+
+class Module:
+    """Loads on construction; as a context manager, unloads."""
+
+    def __init__(self, guest: Guest, name: str, /, **params: Any) -> None:
+        self.guest = guest
+        self.name = name
+        guest.insmod(name, **params)
+
+    def start(self, *requests: str) -> Job:
+        """Begin to run requests, one after the other."""
+        lines = shlex.quote("\n".join(requests))
+        return self.guest.start(
+            f"exec 3<>/sys/kernel/debug/{self.name}/command && "
+            f"echo {lines} >&3 && exec cat <&3")
+
+    @staticmethod
+    def finish(job: Job, timeout: float = TIMEOUT) -> Reply:
+        """Return the reply to a job's last request; the others must succeed."""
+        *earlier, last = replies(job.wait(timeout).stdout)
+        assert not any(reply["status"] for reply in earlier), earlier
+        return last
+
+    def attempt(self, verb: str, /, **arguments: int) -> Reply:
+        """Run a request, whose "status" may be a negative errno."""
+        return self.finish(self.start(request(verb, **arguments)))
+
+    def call(self, verb: str, /, **arguments: int) -> Reply:
+        """Run a request that must succeed."""
+        reply = self.attempt(verb, **arguments)
+        assert reply["status"] == 0, f"{request(verb, **arguments)}: {reply}"
+        return reply
+
+    def unload(self) -> None:
+        self.guest.run(f"rmmod {self.name}")
+
+    def __enter__(self) -> "Module":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.unload()
