@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Building this checkout's kernel modules, in the cache."""
+
+import functools
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import cache, host
+from .errors import LabError
+from .kernel import Kernel
+
+DRIVER = "drivers/infiniband/hw/mthca"
+KUNIT = "kunit"
+TEST_MODULES = "tools/testing/modules"
+
+
+def sources(*folders: str) -> dict[str, bytes]:
+    """Read folders of the checkout, and include/, for kbuild()."""
+    return {f"{top}/{name}": content for top in ("include", *folders)
+            for name, content in cache.sources(cache.CHECKOUT / top).items()}
+
+
+def kbuild(kernel: Kernel, folder: str, files: dict[str, bytes],
+           arguments: Sequence[str] = (), variant: str = "build") -> Path:
+    """Run kbuild in folder, in a tree that holds files.
+
+    Return a folder with the modules, any gcov notes, and what the build
+    printed as "output".  All checkouts take turns in one incremental tree per
+    variant, so builds with other flags or doctored files name their own.
+    """
+    if f"{folder}/Makefile" not in files and f"{folder}/Kbuild" not in files:
+        raise LabError(f"{folder} has no Makefile")
+    tree = cache.root() / "kbuild" / "-".join(
+        [variant, Path(folder).name, cache.digest(str(kernel.kdir))])
+
+    def build(path: Path) -> None:
+        host.install("build-essential", "libelf-dev")
+        with cache.locked(tree.name):
+            cache.mirror(files, tree)
+            try:
+                text = host.step(
+                    f"building {folder} ({variant}) for the {kernel.name} "
+                    "kernel",
+                    ["make", host.JOBS, "-C", kernel.kdir, f"M={tree / folder}",
+                     "CONFIG_DEBUG_INFO_BTF_MODULES=", *arguments])
+            except LabError as error:
+                raise LabError(str(error).replace(f"{tree}/", "")) from None
+            text = text.replace(f"{tree}/", "")
+            for warning in re.findall(r"^.*warning:.*$", text, re.M | re.I):
+                print(warning, file=sys.stderr)
+            (path / "output").write_text(text)
+            for line in (tree / folder / "modules.order").read_text().split():
+                module = Path(tree, folder, line).with_suffix(".ko")
+                host.output(["objcopy", "--strip-debug", module,
+                             path / module.name])
+            for notes in (tree / folder).rglob("*.gcno"):
+                shutil.copy(notes, path)
+
+    return cache.entry("modules", [tree.name, files, tuple(arguments)], build)
+
+
+@functools.cache
+def driver(kernel: Kernel) -> Path:
+    return kbuild(kernel, DRIVER, sources(DRIVER)) / "ib_mthca.ko"
+
+
+def tree_with(kernel: Kernel, module: Path) -> Path:
+    """Return a /lib/modules/RELEASE in which module overrides its namesake."""
+    below = Path("lib/modules", kernel.release)
+
+    def build(path: Path) -> None:
+        (path / below / "updates").mkdir(parents=True)
+        (path / below / "kernel").symlink_to(kernel.modules / "kernel")
+        for index in kernel.modules.glob("modules.*"):
+            shutil.copy(index, path / below)
+        shutil.copy(module, path / below / "updates")
+        host.output(["depmod", "-b", path, kernel.release])
+
+    return cache.entry("module-tree", [str(kernel.modules), module],
+                       build) / below
+
+
+@functools.cache
+def module_tree(kernel: Kernel, name: str) -> Path:
+    """Return a /lib/modules/RELEASE in which modprobe finds that driver."""
+    return (kernel.modules if name == "stock"
+            else tree_with(kernel, driver(kernel)))
+
+
+def _owner(relative: str) -> str | None:
+    """Name the test module that a file is part of; None if it is shared."""
+    top, slash, _ = relative.partition("/")
+    if slash:
+        return None if top == "lib" else top
+    return top.removesuffix(".c") if top.endswith(".c") else None
+
+
+def test_module_names() -> list[str]:
+    owners = map(_owner, cache.sources(cache.CHECKOUT / TEST_MODULES))
+    return sorted(set(filter(None, owners)))
+
+
+@functools.cache
+def test_module(kernel: Kernel, name: str) -> Path:
+    """Build one test module, whatever state the others are in."""
+    if name not in test_module_names():
+        raise LabError(f"{TEST_MODULES} has neither {name}.c nor {name}/")
+    files = {path: content for path, content in sources(TEST_MODULES).items()
+             if not path.startswith(TEST_MODULES)
+             or _owner(path.removeprefix(f"{TEST_MODULES}/")) in (name, None)}
+    return kbuild(kernel, TEST_MODULES, files, variant=name) / f"{name}.ko"
+
+
+def kunit_modules(kernel: Kernel) -> list[Path]:
+    return sorted(kbuild(kernel, KUNIT, sources(DRIVER, KUNIT)).glob("*.ko"))

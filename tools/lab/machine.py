@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Turning a Host into a QEMU command line."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from . import initramfs, kernel, qemu, rootfs
+from .spec import Card, Host
+
+_KERNEL_ARGS = (
+    "console=ttyS0", "loglevel=5", "printk.devkmsg=on", "log_buf_len=4M",
+    "oops=panic", "panic=-1", "nokaslr", "no_timer_check", "tsc=reliable",
+    "cryptomgr.notests", "no_console_suspend", "sysrq_always_enabled",
+)
+
+
+def option(head: str, properties: Mapping[str, object]) -> str:
+    """Spell a value for -device and its like."""
+    def spell(value: object) -> str:
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return str(value).replace(",", ",,")
+
+    return ",".join([head, *(f"{name}={spell(value)}"
+                             for name, value in properties.items())])
+
+
+def pci_address(index: int) -> str:
+    """Each card is alone on a bus, behind a root port or its own bridge."""
+    return f"0000:{index + 1:02x}:00.0"
+
+
+def card_arguments(card: Card, index: int, guid: int) -> list[str]:
+    bus = f"br{index}"
+    bridge: dict[str, object] = {"id": bus, "addr": f"{0x10 + index:x}"}
+    if card.kind == "tavor":
+        parent = option("infinihost-bridge", bridge)
+    else:
+        parent = option("pcie-root-port", bridge | {"chassis": 0x10 + index})
+    device = {"id": f"hca{index}", "bus": bus, "addr": 0, "card": card.kind,
+              "guid": f"{guid:#x}", **card.props,
+              **{f"port{n}": cable for n, cable in card.cables.items()}}
+    return ["-device", parent, "-device", option("infinihost", device)]
+
+
+def _processor(host: Host) -> list[str]:
+    if host.kvm:
+        return ["-accel", "kvm", "-cpu", "host"]
+    # With RDRAND the kernel patches its random generator at boot and not
+    # under load, where QEMU 7.2 may run a stale breakpoint on the other CPU.
+    cpu = ["-cpu", "qemu64,+rdrand"]
+    if host.icount:
+        return ["-accel", "tcg", "-icount", "shift=0", *cpu]
+    return ["-accel", "tcg,thread=multi", *cpu]
+
+
+def _kernel_arguments(host: Host) -> str:
+    arguments = list(_KERNEL_ARGS)
+    # Instruction counts are to be those of a kernel as Debian ships it.
+    if not host.icount:
+        arguments.append("mitigations=off")
+    if host.iommu:
+        arguments += ["intel_iommu=on", "iommu.strict=1"]
+    return " ".join([*arguments, *host.kernel_args])
+
+
+def command(host: Host, folder: Path, shares: Mapping[str, tuple[Path, bool]],
+            channels: Mapping[str, int]) -> list[str]:
+    """Return the command line, less cards and cables, building its parts.
+
+    shares maps a 9p tag to a folder and whether it is writable.  channels
+    gives connected sockets for "qmp", "agent" and "terminal".
+    """
+    linux = kernel.get(host.kernel)
+    argv = [
+        str(qemu.binary()), "-nodefaults", "-no-user-config", "-no-reboot",
+        "-display", "none", "-machine", "q35,sata=off,smbus=off,smm=off",
+        *_processor(host), "-smp", str(host.cpus), "-m", str(host.memory_mib),
+        "-kernel", str(linux.image), "-initrd", str(initramfs.image(linux)),
+        "-append", _kernel_arguments(host),
+        "-serial", f"file:{folder}/console.log", "-d", "guest_errors",
+    ]
+    for path in qemu.firmware():
+        argv += ["-L", str(path)]
+    if host.iommu:
+        argv += ["-device", "intel-iommu,intremap=off"]
+    for name, descriptor in channels.items():
+        argv += ["-chardev", f"socket,id={name},fd={descriptor}"]
+    argv += [
+        "-mon", "qmp,mode=control",
+        "-device", "virtio-serial-pci,max_ports=2",
+        "-device", "virtconsole,chardev=terminal,nr=0",
+        "-device", "virtserialport,chardev=agent,nr=1",
+        "-drive", option("if=none,id=root,format=raw,snapshot=on",
+                         {"file": rootfs.image(host.packages)}),
+        "-device", "virtio-blk-pci,drive=root",
+    ]
+    for tag, (path, writable) in shares.items():
+        argv += ["-virtfs", option("local,security_model=none,multidevs=remap",
+                                   {"mount_tag": tag, "path": path,
+                                    "readonly": not writable})]
+    return argv

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Building the C programs that tests run in a guest."""
+
+import functools
+import os
+import re
+from pathlib import Path
+
+from . import cache, host
+
+FOLDER = cache.CHECKOUT / "tools/testing/programs"
+_FLAGS = ("-O2", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror",
+          "-D_GNU_SOURCE", "-pthread")
+_LIBRARIES = ("-libverbs", "-lrdmacm", "-libumad", "-lm")
+
+
+def names() -> set[str]:
+    """Each NAME.c is a program, and so is each folder NAME/ but lib/."""
+    return ({path.stem for path in FOLDER.glob("*.c")}
+            | {path.parent.name for path in FOLDER.glob("*/*.c")}) - {"lib"}
+
+
+def named_in(command: str) -> set[str]:
+    return names() & set(re.findall(r"(?<![\w/.-])[\w-]+(?![\w/.=-])", command))
+
+
+def _files(name: str) -> list[Path]:
+    """Return a program's files, with the lib/X.c of each lib/X.h included."""
+    found = [*FOLDER.glob(f"{name}.c"), *sorted(FOLDER.glob(f"{name}/*.c"))]
+    for file in found:
+        for header in re.findall(r'^#include "(.*)"', file.read_text(), re.M):
+            for base in (file.parent, FOLDER):
+                path = Path(os.path.normpath(base / header))
+                wanted = [path]
+                if path.parent == FOLDER / "lib":
+                    wanted.append(path.with_suffix(".c"))
+                found += [each for each in dict.fromkeys(wanted)
+                          if each.exists() and each not in found]
+    return found
+
+
+def search_path() -> Path:
+    """Return the folder in which a guest finds the programs built so far."""
+    return cache.workspace("bin")
+
+
+@functools.cache
+def build(name: str) -> Path:
+    files = _files(name)
+
+    def compile_into(path: Path) -> None:
+        host.install("build-essential", "libibverbs-dev", "librdmacm-dev",
+                     "libibumad-dev")
+        host.step(f"building the guest program {name}",
+                  ["gcc", *_FLAGS, "-I", FOLDER, "-o", path / name,
+                   *(file for file in files if file.suffix == ".c"),
+                   *_LIBRARIES])
+
+    binary = cache.entry("program", [name, _FLAGS, _LIBRARIES, *files],
+                         compile_into) / name
+    link = search_path() / name
+    with cache.locked("program-links"):
+        if link.resolve() != binary:
+            link.unlink(missing_ok=True)
+            link.symlink_to(binary)
+    return binary

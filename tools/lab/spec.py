@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Descriptions of what to boot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .errors import LabError
+
+CARDS = ("tavor", "arbel-compat", "arbel", "sinai")
+DRIVERS = ("ours", "stock")
+
+
+def require_choice(what: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise LabError(f"no {what} {value!r}; there are {', '.join(choices)}")
+
+
+@dataclass(frozen=True)
+class Card:
+    """A card.  Two ports that name the same cable are joined."""
+
+    kind: str = "arbel"
+    port1: str | None = None
+    port2: str | None = None
+    props: Mapping[str, object] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_choice("card", self.kind, CARDS)
+
+    @property
+    def cables(self) -> dict[int, str]:
+        """The cable in each port that has one."""
+        return {number: cable for number, cable
+                in ((1, self.port1), (2, self.port2)) if cable}
+
+
+@dataclass(frozen=True)
+class Host:
+    """A guest."""
+
+    cards: Sequence[Card] = ()
+    driver: str = "ours"
+    params: Mapping[str, object] = field(default_factory=dict)
+    kernel: str = "debian"
+    cpus: int = 2
+    memory_mib: int = 1024
+    icount: bool = False
+    iommu: bool = False
+    kvm: bool = False
+    kernel_args: Sequence[str] = ()
+    qemu_args: Sequence[str] = ()
+    packages: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        require_choice("driver", self.driver, DRIVERS)
+        if self.icount and self.kvm:
+            raise LabError("icount needs an emulated CPU, so it excludes KVM")
+        if self.cpus < 1:
+            raise LabError(f"a guest needs a CPU, and cpus is {self.cpus}")
+
+
+def pair(kind: str = "arbel", peer: str | None = None, *, guests: int = 1,
+         props: Mapping[str, object] | None = None,
+         **host: Any) -> list[Host]:
+    """Describe two cards and a cable, in one guest or in two like ones."""
+    cards = [Card(each, "c0", props=props or {})
+             for each in (kind, peer or kind)]
+    if guests not in (1, 2):
+        raise LabError(f"a pair of cards fills 1 or 2 guests, not {guests}")
+    if guests == 1:
+        return [Host(cards, **host)]
+    return [Host([card], **host) for card in cards]
