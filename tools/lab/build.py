@@ -5,12 +5,14 @@ import functools
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import cache, host
+from . import cache, host, initramfs, qemu, rootfs
 from .errors import LabError
 from .kernel import Kernel
+from .kernel import get as get_kernel
 
 DRIVER = "drivers/infiniband/hw/mthca"
 KUNIT = "kunit"
@@ -116,3 +118,16 @@ def test_module(kernel: Kernel, name: str) -> Path:
 
 def kunit_modules(kernel: Kernel) -> list[Path]:
     return sorted(kbuild(kernel, KUNIT, sources(DRIVER, KUNIT)).glob("*.ko"))
+
+
+def prepare(*kernels: str) -> None:
+    """Build what any guest needs, overlapping downloads with compiling."""
+    def for_kernel(name: str) -> None:
+        initramfs.image(get_kernel(name))
+        module_tree(get_kernel(name), "ours")
+
+    steps: list[Callable[[], object]] = [qemu.binary, qemu.firmware,
+                                         rootfs.image]
+    steps += [functools.partial(for_kernel, name) for name in kernels]
+    with ThreadPoolExecutor(len(steps)) as pool:
+        list(pool.map(lambda step: step(), steps))

@@ -160,4 +160,4 @@ def guarded(action: Callable[[], int]) -> int:
 
 def main() -> None:
     args = _parser().parse_args()
-    sys.exit(guarded(lambda: args.action(args)))
+    sys.exit(guarded(lambda: int(args.action(args))))

@@ -13,7 +13,8 @@ from . import cache
 from .errors import LabError
 
 Argv = Sequence[str | Path]
-JOBS = f"-j{len(os.sched_getaffinity(0))}"
+CPUS = len(os.sched_getaffinity(0))
+JOBS = f"-j{CPUS}"
 _PROGRESS_SECONDS = 20
 
 

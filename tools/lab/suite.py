@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What `make test`, `make soak` and `make bench` run."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from . import build, cache, cli, host
+from .spec import require_choice
+
+_BENCH = cache.CHECKOUT / "tools/testing/bench"
+
+
+def _python(*arguments: str) -> int:
+    return subprocess.run([sys.executable, *arguments],
+                          cwd=cache.CHECKOUT).returncode
+
+
+def _pytest(marks: str, options: Sequence[str]) -> int:
+    host.install("python3-pytest", "python3-pytest-xdist")
+    build.prepare("debian", "debug")
+    # A file's tests share guests, so a file stays on one worker.
+    return _python("-m", "pytest", "-v", "-m", marks, "--dist=loadfile",
+                   f"-n{host.CPUS}", "--durations=10", *options)
+
+
+def _bench(names: Sequence[str]) -> int:
+    known = sorted(path.stem.removeprefix("bench_")
+                   for path in _BENCH.glob("bench_*.py"))
+    for name in names:
+        require_choice("benchmark", name, known)
+    build.prepare("debian")
+    failed = []
+    for name in names or known:
+        print(f"\n== {name} ==", flush=True)
+        if _python(str(_BENCH / f"bench_{name}.py")):
+            failed.append(name)
+    if failed:
+        cache.say(f"benchmarks that failed: {', '.join(failed)}")
+    return bool(failed)
+
+
+def main(suite: str, *arguments: str) -> int:
+    require_choice("suite", suite, ("test", "soak", "bench"))
+    if suite == "bench":
+        return _bench(arguments)
+    return _pytest("soak" if suite == "soak" else "not soak", arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(cli.guarded(lambda: main(*sys.argv[1:])))
