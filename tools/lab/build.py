@@ -130,4 +130,5 @@ def prepare(*kernels: str) -> None:
                                          rootfs.image]
     steps += [functools.partial(for_kernel, name) for name in kernels]
     with ThreadPoolExecutor(len(steps)) as pool:
-        list(pool.map(lambda step: step(), steps))
+        for job in [pool.submit(step) for step in steps]:
+            job.result()

@@ -5,6 +5,7 @@ import functools
 import lzma
 import re
 import shutil
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -110,6 +111,23 @@ def _debug() -> Kernel:
     release = (path / "include/config/kernel.release").read_text().strip()
     return Kernel("debug", release, path / "arch/x86/boot/bzImage", path,
                   path / "installed/lib/modules" / release)
+
+
+def uncompressed(kernel: Kernel) -> Path:
+    """Return the ELF file inside the image, which QEMU boots sooner."""
+    def build(path: Path) -> None:
+        host.install("zstd")
+        image = kernel.image.read_bytes()
+        # The x86 boot protocol's setup_sects, payload_offset and _length.
+        offset, length = struct.unpack_from("<II", image, 0x248)
+        start = (image[0x1f1] + 1) * 512 + offset
+        payload = image[start:start + length]
+        # The size follows the stream, except that gzip has it as its own.
+        is_gzip = payload.startswith(b"\x1f\x8b")
+        (path / "payload").write_bytes(payload if is_gzip else payload[:-4])
+        host.output(["zstd", "-d", "--rm", "payload", "-o", "vmlinux"], path)
+
+    return cache.entry("vmlinux", [str(kernel.image)], build) / "vmlinux"
 
 
 @functools.cache

@@ -13,7 +13,7 @@ _PACKAGES = (
     "srptools", "fio", "nvme-cli", "nfs-kernel-server", "nfs-common",
     "e2fsprogs", "iproute2", "iputils-ping", "ethtool", "socat", "kmod",
     "pciutils", "procps", "kexec-tools", "tshark", "strace", "make", "less",
-    "netbase",
+    "netbase", "mount",
 )
 
 # Runs as root, and leaves nothing behind that only root could remove.
