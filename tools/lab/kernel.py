@@ -18,8 +18,9 @@ _SOURCE = "linux-source-6.12"
 _FRAGMENT = cache.CHECKOUT / "kunit/kernel.config"
 _TOOLS = ("build-essential", "bc", "bison", "flex", "libelf-dev", "kmod")
 
-# Debian's modules that a guest may want.  They are kept uncompressed, since
-# an emulated CPU takes longer to decompress a module than to load it.
+# Debian's modules that a guest may want.  An emulated CPU takes longer over a
+# module's compression, signature and BTF than over loading it, so those go;
+# the stock driver alone stays as Debian built it.
 _MODULES = re.compile(
     r"kernel/(arch/x86/crypto|block|crypto|lib|net/(9p|rds|sunrpc|ipv6|tls)"
     r"|fs/(9p|configfs|ext4|jbd2|lockd|netfs|fscache|nfs\w*|overlayfs|mbcache)"
@@ -50,7 +51,7 @@ def source() -> Path:
 
 
 def _unpack_debian(path: Path, flavour: str) -> None:
-    host.install("kmod")
+    host.install("kmod", "binutils")
     image = apt.dependencies(f"linux-image-{flavour}", "linux-image-")[0]
     release = image.removeprefix("linux-image-")
     headers = f"linux-headers-{release}"
@@ -70,12 +71,15 @@ def _unpack_debian(path: Path, flavour: str) -> None:
             module.with_suffix("").write_bytes(
                 lzma.decompress(module.read_bytes()))
             module.unlink()
+    for module in modules.glob("kernel/**/*.ko"):
+        if module.stem != "ib_mthca":
+            host.output(["objcopy", "--remove-section=.BTF", module])
     host.output(["depmod", "-b", path, release])
 
 
 def _debian(name: str) -> Kernel:
     flavour = _DEBIAN_FLAVOURS[name]
-    path = cache.entry("linux-debian", [flavour, _MODULES.pattern],
+    path = cache.entry("linux-debian", [apt.SUITE, flavour, _MODULES.pattern],
                        lambda path: _unpack_debian(path, flavour), mib=1000)
     image = next(path.glob("boot/vmlinuz-*"))
     release = image.name.removeprefix("vmlinuz-")

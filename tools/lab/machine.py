@@ -11,6 +11,11 @@ _KERNEL_ARGS = (
     "console=ttyS0", "loglevel=5", "printk.devkmsg=on", "log_buf_len=4M",
     "oops=panic", "panic=-1", "nokaslr", "no_timer_check", "tsc=reliable",
     "cryptomgr.notests", "no_console_suspend", "sysrq_always_enabled",
+    # The host may be busy.
+    "watchdog_thresh=30", "rcupdate.rcu_cpu_stall_timeout=60",
+    # QEMU translates a program afresh for each address that it is loaded at.
+    "norandmaps", "apparmor=0", "audit=0",
+    "initcall_blacklist=jent_mod_init,init_encrypted,crypto_kdf108_init",
 )
 
 
