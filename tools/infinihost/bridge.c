@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Mellanox InfiniHost: the PCI-X bridge that is part of the MT23108 */
+
+#include "qemu/osdep.h"
+#include "hw/pci/pci_bridge.h"
+#include "hw/pci/pci_bus.h"
+#include "qapi/error.h"
+#include "qemu/module.h"
+#include "infinihost.h"
+
+#define BRIDGE_DEVICE_ID    0x5a46
+#define PCIX_OFFSET         0x70
+#define PCIX_UPSTREAM       8
+#define PCIX_DOWNSTREAM     12
+#define SPLIT_CAPACITY      0x00100010
+
+void ih_add_pcix_capability(PCIDevice *dev, bool bridge)
+{
+    uint8_t *wmask = dev->wmask + PCIX_OFFSET;
+
+    pci_add_capability(dev, PCI_CAP_ID_PCIX, PCIX_OFFSET, bridge ? 16 : 8,
+                       &error_abort);
+    pci_set_long(dev->config + PCIX_OFFSET + PCI_X_STATUS,
+                 PCI_X_STATUS_64BIT | PCI_X_STATUS_133MHZ |
+                 (bridge ? 0 : PCI_X_STATUS_MAX_READ));
+    if (bridge) {
+        pci_set_long(wmask + PCIX_UPSTREAM, 0xffff0000);
+        pci_set_long(wmask + PCIX_DOWNSTREAM, 0xffff0000);
+    } else {
+        pci_set_word(wmask + PCI_X_CMD, 0x7f);
+    }
+}
+
+void ih_reset_pcix_capability(PCIDevice *dev, bool bridge)
+{
+    uint8_t *config = dev->config + PCIX_OFFSET;
+
+    if (bridge) {
+        pci_set_long(config + PCIX_UPSTREAM, SPLIT_CAPACITY);
+        pci_set_long(config + PCIX_DOWNSTREAM, SPLIT_CAPACITY);
+    } else {
+        pci_set_word(config + PCI_X_CMD, 0);
+    }
+}
+
+static void bridge_realize(PCIDevice *dev, Error **errp)
+{
+    pci_bridge_initfn(dev, TYPE_PCI_BUS);
+    ih_add_pcix_capability(dev, true);
+}
+
+static void bridge_reset(DeviceState *dev)
+{
+    pci_bridge_reset(dev);
+    ih_reset_pcix_capability(PCI_DEVICE(dev), true);
+}
+
+static void bridge_class_init(ObjectClass *oc, void *data)
+{
+    DeviceClass *dc = DEVICE_CLASS(oc);
+    PCIDeviceClass *pc = PCI_DEVICE_CLASS(oc);
+
+    pc->realize = bridge_realize;
+    pc->exit = pci_bridge_exitfn;
+    pc->config_write = pci_bridge_write_config;
+    pc->vendor_id = IH_VENDOR_ID;
+    pc->device_id = BRIDGE_DEVICE_ID;
+    pc->revision = 0xa1;
+    pc->class_id = PCI_CLASS_BRIDGE_PCI;
+    pc->is_bridge = true;
+    dc->desc = "PCI-X bridge of the Mellanox MT23108";
+    dc->reset = bridge_reset;
+    set_bit(DEVICE_CATEGORY_BRIDGE, dc->categories);
+}
+
+static const TypeInfo bridge_types[] = {
+    {
+        .name = TYPE_INFINIHOST_BRIDGE,
+        .parent = TYPE_PCI_BRIDGE,
+        .instance_size = sizeof(PCIBridge),
+        .class_init = bridge_class_init,
+        .interfaces = (InterfaceInfo[]) {
+            { INTERFACE_CONVENTIONAL_PCI_DEVICE },
+            { }
+        },
+    },
+};
+
+DEFINE_TYPES(bridge_types)
