@@ -200,7 +200,7 @@ IhStatus ih_query_dev_lim(IhCard *s, IhCommand *c)
         { 0x28, 5, 0, 7 },                          /* log reads in */
         { 0x2c, 5, 0, icm ? 27 : 0 },               /* log RDB entries */
         { 0x34, 20, 16, 15 },                       /* ACK delay */
-        { 0x34, 15, 12, IH_MAX_MTU },
+        { 0x34, 15, 12, ih_mtu_limit(s) },
         { 0x34, 11, 8, 3 },                         /* 1x and 4x */
         { 0x34, 7, 4, chip->data_vls },
         { 0x34, 3, 0, chip->ports },

@@ -4,13 +4,6 @@
 #include "qemu/osdep.h"
 #include "qp.h"
 
-enum { CLASS_SUBNET = 0x01, CLASS_PERFORMANCE = 0x04, CLASS_DIRECTED = 0x81 };
-enum {
-    ATTR_CLASS_PORT_INFO = 0x01,
-    ATTR_NOTICE = 0x02,
-    ATTR_PORT_COUNTERS = 0x12,
-    ATTR_PORT_INFO = 0x15,
-};
 enum { NOTICE_SECURITY = 2, NOTICE_INFORMATIONAL = 4 };
 
 #define SKIP_MKEY_CHECK BIT(0)
@@ -163,18 +156,6 @@ static int mkey_protection(IhPort *port, const uint8_t *mad)
 
 static uint16_t port_counters(IhCard *s, uint8_t *data, bool set)
 {
-    static const struct {
-        uint8_t offset, bytes;
-    } places[IH_PORT_COUNTERS] = {
-        [IH_LINK_DOWNS] = { 7, 1 },
-        [IH_RECEIVE_ERRORS] = { 8, 2 },
-        [IH_SEND_DISCARDS] = { 14, 2 },
-        [IH_VL15_DROPS] = { 22, 2 },
-        [IH_DWORDS_OUT] = { 24, 4 },
-        [IH_DWORDS_IN] = { 28, 4 },
-        [IH_PACKETS_OUT] = { 32, 4 },
-        [IH_PACKETS_IN] = { 36, 4 },
-    };
     IhPort *port = ih_port(s, data[1]);
 
     if (!port) {
@@ -184,11 +165,8 @@ static uint16_t port_counters(IhCard *s, uint8_t *data, bool set)
         if (set && (lduw_be_p(data + 2) & BIT(i))) {
             port->counters[i] = 0;
         }
-        if (places[i].bytes) {
-            stn_be_p(data + places[i].offset, places[i].bytes,
-                     MIN(port->counters[i], BIT_ULL(8 * places[i].bytes) - 1));
-        }
     }
+    ib_store_port_counters(data, port->counters);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 /* Mellanox InfiniHost: a port's link, and the packets that cross it */
 
 #include "qemu/osdep.h"
+#include "ib-capture.h"
 #include "qp.h"
 
 #define CAPABILITIES    0x02500a68
@@ -11,6 +12,11 @@ IhPort *ih_port(IhCard *s, unsigned number)
 {
     return number >= 1 && number <= s->chip->ports ? &s->ports[number - 1]
                                                    : NULL;
+}
+
+unsigned ih_mtu_limit(IhCard *s)
+{
+    return s->sw.limit_mtu_to_512 ? 2 : IH_MAX_MTU;
 }
 
 void ih_port_set_state(IhPort *port, IhPortState state)
@@ -57,7 +63,7 @@ void ih_port_reset(IhPort *port)
     memset(port->info, 0, sizeof(port->info));
     stq_be_p(info + PI_PREFIX, IB_DEFAULT_PREFIX);
     stl_be_p(info + PI_CAPABILITIES, CAPABILITIES);
-    set_caps(port, IH_MAX_MTU, WIDTHS_1X_4X, s->chip->data_vls);
+    set_caps(port, ih_mtu_limit(s), WIDTHS_1X_4X, s->chip->data_vls);
     info[PI_STATE] = 0x10;          /* SDR is supported */
     info[PI_SPEED] = 0x11;          /* and active, and enabled */
     info[PI_PHYSICAL] = 2;          /* a link that goes down polls */
@@ -174,6 +180,7 @@ void ih_port_send_wire(IhPort *port, const IbPacket *p, const uint8_t *wire,
     }
     port->counters[IH_PACKETS_OUT]++;
     port->counters[IH_DWORDS_OUT] += size / 4;
+    ib_capture(wire, size);
     ib_plug_send(&port->plug, wire, size);
 }
 
@@ -263,13 +270,13 @@ IhStatus ih_init_ib(IhCard *s, IhCommand *c)
     if (!port) {
         return ih_bad_parameter(s, c, "port %u", c->in_modifier);
     }
-    if (mtu < 1 || mtu > IH_MAX_MTU || (widths | 2) != WIDTHS_1X_4X ||
+    if (mtu < 1 || mtu > ih_mtu_limit(s) || (widths | 2) != WIDTHS_1X_4X ||
         !is_power_of_2(vls) || vls > s->chip->data_vls ||
         gids < 1 || gids > IH_GIDS || pkeys < 1 || pkeys > IH_PKEYS) {
         return ih_bad_parameter(s, c, "MTU code %u, widths %u, %u VLs, %u GIDs, "
                                 "%u P_Keys", mtu, widths, vls, gids, pkeys);
     }
-    set_caps(port, mtu, widths, vls);
+    set_caps(port, s->sw.ignore_mtu_cap ? ih_mtu_limit(s) : mtu, widths, vls);
     port->info[PI_GUID_CAP] = gids;
     if (ih_bit(c->in, 0x00, 16)) {
         port->guids[0] = ldq_be_p(c->in + 0x10);

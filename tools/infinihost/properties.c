@@ -33,6 +33,8 @@ static const IhSwitch switches[] = {
     SWITCH("diag-rprt", diag_rprt, true),
     SWITCH("reset-clears-config", reset_clears_config, true),
     SWITCH("firmware-hung", firmware_hung, false),
+    SWITCH("limit-mtu-to-512", limit_mtu_to_512, false),
+    SWITCH("ignore-mtu-cap", ignore_mtu_cap, false),
     SWITCH("pause-sends", pause_sends, false),
     SWITCH("suppress-msix", suppress_msix, false),
     SWITCH("suppress-interrupts", suppress_interrupts, false),

@@ -5,19 +5,6 @@
 #include "qemu/cutils.h"
 #include "infinihost.h"
 
-enum {
-    ATTR_NODE_DESCRIPTION = 0x10,
-    ATTR_NODE_INFO = 0x11,
-    ATTR_GUID_INFO = 0x14,
-    ATTR_PORT_INFO = 0x15,
-    ATTR_PKEY_TABLE = 0x16,
-    ATTR_SL_TO_VL = 0x17,
-    ATTR_VL_ARBITRATION = 0x18,
-    ATTR_LED_INFO = 0x31,
-};
-
-enum { PHYS_SLEEP = 1, PHYS_POLLING, PHYS_DISABLED, PHYS_LINK_UP = 5 };
-
 #define GUIDS_PER_BLOCK 8
 #define PKEYS_PER_BLOCK 32
 #define ALL_WIDTHS      0xff
