@@ -6,7 +6,7 @@ from .errors import LabError
 from .fabric import Lab
 from .guest import Guest
 from .hca import Hca, Port
-from .spec import CARDS, DRIVERS, Card, Host, pair
+from .spec import CARDS, DRIVERS, Card, Host, Switch, pair, star
 
 __all__ = ["CARDS", "DRIVERS", "Card", "Guest", "Hca", "Host", "Job", "Lab",
-           "LabError", "Port", "pair"]
+           "LabError", "Port", "Switch", "pair", "star"]

@@ -5,11 +5,12 @@ import argparse
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from . import build, cache, kernel, programs, qemu, rootfs, terminal
 from .errors import LabError
 from .fabric import STAGES, Lab
-from .spec import CARDS, DRIVERS, Card, Host, require_choice
+from .spec import CARDS, DRIVERS, Card, Host, Switch, require_choice
 
 _STATUS_LAB_FAILED = 125
 _STATUS_INTERRUPTED = 130
@@ -47,6 +48,10 @@ def _add_lab_options(parser: argparse.ArgumentParser, timeout: int) -> None:
         help="kernel (debian); repeat it for unlike guests")
     add("--hosts", type=_positive, default=1, metavar="N",
         help="guests, among which the cards are dealt out (1)")
+    add("--switch", action="store_true",
+        help="put all cards on one switch instead of cabling them in pairs")
+    add("--pcap", type=Path, metavar="FILE",
+        help="record all packets, for Wireshark")
     add("--param", action="append", type=_assignment, default=[],
         metavar="NAME=VALUE", help="module parameter of ib_mthca")
     add("--prop", action="append", type=_assignment, default=[],
@@ -78,18 +83,20 @@ def _spread(flag: str, values: Sequence[str], count: int) -> list[str]:
 def _hosts(args: argparse.Namespace) -> list[Host]:
     kinds = args.card or [Card.kind]
     kinds = _spread("--card", kinds, max(2, args.hosts, len(kinds)))
-    cards = [Card(kind, f"c{n // 2}", props=dict(args.prop))
-             for n, kind in enumerate(kinds)]
+    cables = [f"c{n if args.switch else n // 2}" for n in range(len(kinds))]
+    cards = [Card(kind, cable, props=dict(args.prop))
+             for kind, cable in zip(kinds, cables)]
     drivers = _spread("--driver", args.driver or [Host.driver], args.hosts)
     kernels = _spread("--kernel", args.kernel or [Host.kernel], args.hosts)
     return [Host(cards[n::args.hosts], drivers[n], dict(args.param), kernels[n],
                  cpus=args.cpus, memory_mib=args.memory, icount=args.icount,
-                 iommu=args.iommu, kvm=args.kvm, kernel_args=args.kernel_arg)
+                 iommu=args.iommu, kvm=args.kvm, kernel_args=args.kernel_arg,
+                 switches=[Switch(cables)] if args.switch and not n else [])
             for n in range(args.hosts)]
 
 
 def _boot(args: argparse.Namespace) -> Lab:
-    lab = Lab(_hosts(args), args.up, args.timeout + _BOOT_ALLOWANCE)
+    lab = Lab(_hosts(args), args.up, args.timeout + _BOOT_ALLOWANCE, args.pcap)
     cache.say(f"logs, and the guests' /out, are in {lab.out}")
     return lab
 

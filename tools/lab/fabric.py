@@ -11,12 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from . import build, cache, machine
+from . import build, cache, capture, machine
 from .agent import Job
 from .errors import LabError
 from .guest import Guest
 from .hca import Port
 from .spec import Host
+from .switch import SwitchNode
 
 _T = TypeVar("_T")
 _KEEP_RUNS_SECONDS = 24 * 3600
@@ -45,7 +46,7 @@ class Lab:
     running: list["Lab"] = []
 
     def __init__(self, hosts: Sequence[Host], up: str = "ipoib",
-                 lifetime: float = 3600) -> None:
+                 lifetime: float = 3600, pcap: Path | None = None) -> None:
         if up not in STAGES:
             raise LabError(f"no stage {up!r}; there are {', '.join(STAGES)}")
         cache.require_space(200, "a guest")
@@ -53,47 +54,70 @@ class Lab:
         self.guests = [Guest(n, spec, self.out) for n, spec in enumerate(hosts)]
         self.hcas = [hca for guest in self.guests for hca in guest.hcas]
         self.ports = [port for hca in self.hcas for port in hca.ports]
-        self._cables: dict[str, list[Port]] = collections.defaultdict(list)
+        self.switches = [SwitchNode(guest, n, spec) for guest in self.guests
+                         for n, spec in enumerate(guest.spec.switches)]
+        self.capture = capture.Capture(self.guests)
+        # The guest at each end of each cable.
+        self._cables: dict[str, list[Guest]] = collections.defaultdict(list)
         for port in self.ports:
-            self._cables[port.cable].append(port)
+            self._cables[port.cable].append(port.guest)
+        for switch in self.switches:
+            for cable in filter(None, switch.spec.cables):
+                self._cables[cable].append(switch.guest)
         self._managers: list[Job] = []
         # Not in the cache, whose path may be too long for a socket's name.
         self._sockets = tempfile.TemporaryDirectory(prefix="mthca-lab-")
         try:
-            self._boot(STAGES.index(up), lifetime)
+            self._boot(STAGES.index(up), lifetime, pcap)
         except BaseException:
             self.close()
             raise
         Lab.running.append(self)
 
-    def _boot(self, stage: int, lifetime: float) -> None:
+    def _boot(self, stage: int, lifetime: float, pcap: Path | None) -> None:
         for guest in self.guests if stage else ():
             build.module_tree(guest.kernel, guest.driver)
         for guest in self.guests:
-            guest.launch(self._cable_arguments(guest), lifetime)
+            guest.launch(self._fabric_arguments(guest), lifetime)
         for guest in self.guests:
             guest.wait_boot()
+        if pcap:
+            self.capture.start(pcap)
         for step in (self.load, self.start_opensm, self.start_ipoib)[:stage]:
             step()
 
-    def _cable_arguments(self, guest: Guest) -> list[str]:
-        arguments = []
+    def _fabric_arguments(self, guest: Guest) -> list[str]:
+        arguments = list(capture.ARGUMENTS)
         for name, ends in self._cables.items():
             if len(ends) > 2:
                 raise LabError(f"{len(ends)} ports name the cable {name!r}")
-            here = [port.guest is guest for port in ends]
+            here = [end is guest for end in ends]
             cable: dict[str, object] = {"id": name}
             if not all(here):
                 cable |= {"path": Path(self._sockets.name, name),
                           "listen": here[0]}
             if any(here):
                 arguments += ["-object", machine.option("ib-cable", cable)]
+        for switch in self.switches:
+            if switch.guest is guest:
+                arguments += switch.arguments()
         return arguments
 
     @property
     def subnets(self) -> list[list[Port]]:
         """The groups of ports that can reach each other."""
-        return [ends for ends in self._cables.values() if len(ends) > 1]
+        joined = {cable: frozenset([cable])
+                  for cable, ends in self._cables.items() if len(ends) > 1}
+        for switch in self.switches:
+            cables = frozenset().union(*(
+                joined[cable] for cable in switch.spec.cables
+                if cable in joined))
+            joined |= dict.fromkeys(cables, cables)
+        subnets = collections.defaultdict(list)
+        for port in self.ports:
+            if port.cable in joined:
+                subnets[joined[port.cable]].append(port)
+        return list(subnets.values())
 
     def load(self) -> None:
         """Load each guest's driver."""
@@ -145,6 +169,7 @@ class Lab:
         """Fail on any kernel report or breach since the last check."""
         for guest in self.guests:
             guest.check()
+        self.capture.check()
 
     def close(self) -> None:
         if self in Lab.running:

@@ -36,6 +36,14 @@ class Card:
 
 
 @dataclass(frozen=True)
+class Switch:
+    """A switch, with the cables in its ports from port 1 on."""
+
+    cables: Sequence[str | None]
+    props: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Host:
     """A guest."""
 
@@ -51,6 +59,7 @@ class Host:
     kernel_args: Sequence[str] = ()
     qemu_args: Sequence[str] = ()
     packages: Sequence[str] = ()
+    switches: Sequence[Switch] = ()
 
     def __post_init__(self) -> None:
         require_choice("driver", self.driver, DRIVERS)
@@ -71,3 +80,11 @@ def pair(kind: str = "arbel", peer: str | None = None, *, guests: int = 1,
     if guests == 1:
         return [Host(cards, **host)]
     return [Host([card], **host) for card in cards]
+
+
+def star(*kinds: str, guests: int = 1, **host: Any) -> list[Host]:
+    """Describe cards on one switch, dealt out among like guests."""
+    cables = [f"c{n}" for n in range(len(kinds))]
+    cards = [Card(kind, cable) for kind, cable in zip(kinds, cables)]
+    return [Host(cards[n::guests], switches=[] if n else [Switch(cables)],
+                 **host) for n in range(guests)]
