@@ -14,6 +14,13 @@ _REPORT = re.compile(
 
 # What the stock driver does that the reference forbids, and why it does.
 STOCK_BREACHES: dict[str, str] = {
+    "bad-link": "a rejected post leaves a WQE linked to itself",
+    "cq-consumer-ahead": "Tavor mode: a kernel resize reports CQEs twice",
+    "foreign-command": "it stops mem-free local memory with SYS_DIS",
+    "icm-mapped-twice": "it maps a user's doorbell page again",
+    "icm-unmapped-twice": "it unmaps a whole chunk of a smaller table",
+    "reserved-bits": "it passes on a PSN or the like that is too wide",
+    "srq-too-deep": "it advertises a deeper SRQ than a mem-free card has",
 }
 
 
