@@ -3,7 +3,6 @@
 
 #include "qemu/osdep.h"
 #include "qapi/qmp/qlist.h"
-#include "qemu/main-loop.h"
 #include "command.h"
 #include "event.h"
 #include "memory.h"
@@ -116,7 +115,7 @@ static void submit(IhCard *s, const uint32_t *dwords, bool by_hcr)
     c->kind = find_kind(c->opcode);
     QTAILQ_INSERT_TAIL(&s->commands, c, link);
     s->commands_queued++;
-    qemu_bh_schedule(s->work);
+    ih_work_commands(s);
 }
 
 static void forget(IhCard *s, IhCommand *c)
@@ -214,7 +213,7 @@ static void reply(IhCard *s, IhCommand *c)
 
 static void delay_over(void *opaque)
 {
-    qemu_bh_schedule(((IhCard *)opaque)->work);
+    ih_work_commands(opaque);
 }
 
 static void accept_command(IhCard *s, IhCommand *c)

@@ -9,7 +9,6 @@
 #include "hw/qdev-properties.h"
 #include "migration/vmstate.h"
 #include "qapi/error.h"
-#include "qemu/main-loop.h"
 #include "qemu/module.h"
 #include "command.h"
 #include "memory.h"
@@ -83,16 +82,9 @@ uint64_t ih_bar_address(IhCard *s, int bar)
            ~0xfull;
 }
 
-static void card_work(void *opaque)
-{
-    IhCard *s = opaque;
-
-    ih_qps_run(s);
-    ih_commands_run(s);
-}
-
 static void reset_core(IhCard *s)
 {
+    ih_work_cancel(s);
     ih_commands_reset(s);
     ih_firmware_reset(s);
 }
@@ -309,7 +301,6 @@ static void card_init(Object *obj)
     QTAILQ_INIT(&s->commands);
     QTAILQ_INIT(&s->runnable);
     QTAILQ_INIT(&s->congested);
-    s->work = qemu_bh_new(card_work, s);
     s->late_receive_timer = timer_new_ns(QEMU_CLOCK_VIRTUAL,
                                          ih_qps_flush_late_receives, s);
     s->fault_rules = g_ptr_array_new_with_free_func(g_free);
@@ -326,7 +317,6 @@ static void card_finalize(Object *obj)
     g_hash_table_destroy(s->report.breaches);
     g_ptr_array_unref(s->fault_rules);
     timer_free(s->late_receive_timer);
-    qemu_bh_delete(s->work);
 }
 
 static Property card_properties[] = {

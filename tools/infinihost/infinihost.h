@@ -3,7 +3,7 @@
  * Mellanox InfiniHost: the state of a card
  *
  * Everything runs under the big QEMU lock.  A register write only notes what
- * is asked; commands and queues advance in the card's bottom half.
+ * is asked; commands and queues advance afterwards, in work.c.
  */
 
 #ifndef HW_INFINIHOST_INFINIHOST_H
@@ -129,7 +129,8 @@ struct IhCard {
     IhStaleKey stale_key;
 
     MemoryRegion registers, uars, ddr;
-    QEMUBH *work;
+    QTAILQ_ENTRY(IhCard) busy_link;
+    unsigned command_requests, queue_requests;
     IhReport report;
 
     /* Commands */
@@ -223,6 +224,11 @@ void ih_software_reset(IhCard *s);
 /* bridge.c */
 void ih_add_pcix_capability(PCIDevice *dev, bool bridge);
 void ih_reset_pcix_capability(PCIDevice *dev, bool bridge);
+
+/* work.c */
+void ih_work_commands(IhCard *s);
+void ih_work_queues(IhCard *s);
+void ih_work_cancel(IhCard *s);
 
 /* registers.c */
 extern const MemoryRegionOps ih_register_ops, ih_uar_ops;

@@ -32,5 +32,6 @@ softmmu_ss.add(when: 'CONFIG_INFINIHOST', if_true: [zlib, files(
   'responder.c',
   'send-queue.c',
   'sma.c',
+  'work.c',
   'wqe.c',
 )])

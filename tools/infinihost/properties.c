@@ -5,7 +5,6 @@
 #include "qapi/error.h"
 #include "qapi/qmp/qobject.h"
 #include "qapi/visitor.h"
-#include "qemu/main-loop.h"
 #include "command.h"
 #include "event.h"
 #include "memory.h"
@@ -74,7 +73,7 @@ static void set_switch(Object *obj, Visitor *v, const char *name, void *field,
     if (visit_type_bool(v, name, field, errp) && DEVICE(obj)->realized) {
         ih_interrupts_update(s);
         ih_qps_wake_all(s);
-        qemu_bh_schedule(s->work);
+        ih_work_commands(s);
     }
 }
 

@@ -4,10 +4,9 @@
 #include "qemu/osdep.h"
 #include "qapi/qmp/qdict.h"
 #include "qapi/qmp/qlist.h"
-#include "qemu/main-loop.h"
 #include "qp.h"
 
-/* Packets per QP and per bottom half, after which others get their turn */
+/* Packets per QP and per round of work, after which others get their turn */
 #define QP_QUANTUM          32
 #define CARD_QUANTUM        256
 
@@ -87,7 +86,7 @@ IhQp *ih_qp_for_doorbell(IhCard *s, unsigned uar, uint32_t qpn)
 void ih_qp_wake(IhQp *qp)
 {
     enlist(qp, &qp->card->runnable);
-    qemu_bh_schedule(qp->card->work);
+    ih_work_queues(qp->card);
 }
 
 /* For an error that no CQE can report, met where the QP cannot be flushed */
@@ -189,7 +188,7 @@ void ih_qps_run(IhCard *s)
         IhQp *qp = QTAILQ_FIRST(&s->runnable);
 
         if (steps >= CARD_QUANTUM) {
-            qemu_bh_schedule(s->work);
+            ih_work_queues(s);
             break;
         }
         enlist(qp, NULL);

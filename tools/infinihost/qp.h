@@ -173,7 +173,7 @@ struct IhQp {
     IhResponder responder;
 
     bool wants_drained_event;
-    bool doomed;                /* a fatal error waits for the bottom half */
+    bool doomed;                /* a fatal error waits for its turn */
     IhQpList *list;
     QTAILQ_ENTRY(IhQp) link;
     QLIST_ENTRY(IhQp) failed_link;
