@@ -115,9 +115,11 @@ void ih_trap_bad_key(IhPort *port, IhTrapKind kind, const IbPacket *p)
 
 static void repress_trap(IhPort *port, const uint8_t *mad)
 {
+    /* The MAD layer of a host claims the upper half of a TID. */
+    uint32_t tid = ldl_be_p(mad + MAD_TID + 4);
+
     for (int kind = 0; kind < IH_TRAP_KINDS; kind++) {
-        /* The MAD layer of a host claims the upper half of a TID. */
-        if ((uint32_t)port->traps[kind].tid == ih_get(mad, MAD_TID + 4, 31, 0)) {
+        if (port->traps[kind].tid == tid) {
             port->traps[kind].tid = 0;
         }
     }

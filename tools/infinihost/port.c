@@ -273,8 +273,9 @@ IhStatus ih_init_ib(IhCard *s, IhCommand *c)
     if (mtu < 1 || mtu > ih_mtu_limit(s) || (widths | 2) != WIDTHS_1X_4X ||
         !is_power_of_2(vls) || vls > s->chip->data_vls ||
         gids < 1 || gids > IH_GIDS || pkeys < 1 || pkeys > IH_PKEYS) {
-        return ih_bad_parameter(s, c, "MTU code %u, widths %u, %u VLs, %u GIDs, "
-                                "%u P_Keys", mtu, widths, vls, gids, pkeys);
+        return ih_bad_parameter(s, c, "MTU code %u, widths %u, %u VLs, "
+                                "%u GIDs, %u P_Keys", mtu, widths, vls, gids,
+                                pkeys);
     }
     set_caps(port, s->sw.ignore_mtu_cap ? ih_mtu_limit(s) : mtu, widths, vls);
     port->info[PI_GUID_CAP] = gids;

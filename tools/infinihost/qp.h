@@ -24,7 +24,12 @@ typedef enum IhQpState {
     IH_QP_DRAINING,
 } IhQpState;
 
-typedef enum IhService { IH_RC = 0, IH_UC = 1, IH_UD = 3, IH_MLX = 7 } IhService;
+typedef enum IhService {
+    IH_RC = 0,
+    IH_UC = 1,
+    IH_UD = 3,
+    IH_MLX = 7,
+} IhService;
 
 typedef enum IhMigration {
     IH_PATH_ARMED = 0,

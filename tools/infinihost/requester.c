@@ -358,8 +358,9 @@ static int64_t rnr_wait_ns(unsigned code)
 {
     /* In units of 10 us: 1, 2, 3, 4, 6, 8, 12, ...; code 0 comes last. */
     unsigned step = code ?: 32;
+    int64_t units = step == 1 ? 1 : (2 + step % 2) << (step / 2 - 1);
 
-    return 10 * SCALE_US * (step == 1 ? 1ll : (2ll + step % 2) << (step / 2 - 1));
+    return units * 10 * SCALE_US;
 }
 
 static void receive_nak(IhQp *qp, uint8_t syndrome)
