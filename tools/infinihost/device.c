@@ -9,6 +9,7 @@
 #include "hw/qdev-properties.h"
 #include "migration/vmstate.h"
 #include "qapi/error.h"
+#include "qemu/error-report.h"
 #include "qemu/module.h"
 #include "command.h"
 #include "memory.h"
@@ -335,9 +336,17 @@ static Property card_properties[] = {
     DEFINE_PROP_END_OF_LIST(),
 };
 
+static int refuse_to_save(void *opaque)
+{
+    error_report("the state of an InfiniHost cannot be saved");
+    return -ENOTSUP;
+}
+
+/* Not unmigratable: a guest that was saved without cards may resume with. */
 static const VMStateDescription card_vmstate = {
     .name = TYPE_INFINIHOST,
-    .unmigratable = true,
+    .pre_save = refuse_to_save,
+    .fields = (VMStateField[]) { VMSTATE_END_OF_LIST() },
 };
 
 static void card_class_init(ObjectClass *oc, void *data)
