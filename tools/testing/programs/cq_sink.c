@@ -1,0 +1,1 @@
+../../../samples/mthca/cq_sink.c
