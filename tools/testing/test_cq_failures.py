@@ -1,0 +1,188 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""A resize that fails leaves the CQ whole.  These run on the debug kernel."""
+
+import itertools
+from errno import EINVAL, ENOMEM, ETIMEDOUT
+
+import pytest
+
+from cq_lab import (GENERATIONS, card, cqs, eventually, parameter, quiet_lab,
+                    stat, switched)
+from cq_script import Owners
+from cq_stress import Stress
+from kmod import Module, request
+
+each = pytest.mark.parametrize
+generations = each("kind", GENERATIONS)
+BUS_MASTER = 4
+
+
+@pytest.fixture(scope="module")
+def owners():
+    with quiet_lab(kernel="debug", params={"catas_reset_disable": 1}) as lab:
+        yield Owners(lab)
+
+
+@generations
+@each("user", [False, True], ids=["kernel", "user"])
+def test_a_failed_command(owners, kind, user):
+    with owners.cq(kind, 15, user) as cq:
+        cq.advance(13)
+        cq.write(5)
+        for status in (0x01, 0x02, 0x03, 0x09, 0x40):
+            cq.fault(f"fail,status={status}")
+            errno = cq.resize(63)
+            assert errno == EINVAL if status == 0x40 else errno
+            cq.receive(1)
+        cq.assert_whole(16)
+        cq.write(3)
+        assert cq.resize(63) == 0
+        cq.assert_whole(64)
+
+
+@generations
+def test_any_command_of_a_resize_may_fail(owners, kind):
+    """Those that make the new ring, that is; a failed tear-down is fatal."""
+    with owners.cq(kind, 15) as cq:
+        cq.write(5)
+        for skip in itertools.count():
+            commands = stat(cq.hca, "command-RESIZE_CQ")
+            cq.hca.set("command-fault", f"any,action=fail,skip={skip}")
+            assert cq.resize(4095)
+            cq.assert_size(16)
+            if stat(cq.hca, "command-RESIZE_CQ") > commands:
+                break
+        assert skip
+        cq.assert_whole(16)
+
+
+@generations
+def test_any_allocation_of_a_resize_may_fail(owners, kind):
+    owners.lab.guests[0].run(
+        "cd /sys/kernel/debug && for f in failslab fail_page_alloc; do "
+        "echo N >$f/ignore-gfp-wait; echo 0 >$f/verbose; done && "
+        "echo 0 >fail_page_alloc/min-order && "
+        "echo N >fail_page_alloc/ignore-gfp-highmem")
+    with owners.cq(kind, 15) as cq:
+        cq.advance(13)
+        cq.write(5)
+        refusals = 0
+        for nth in itertools.count(1):
+            reply = Module.finish(
+                cq.owner.start(request("starve", entries=511, nth=nth)))
+            if reply["status"]:
+                assert (reply["status"], reply["reached"]) == (-ENOMEM, 1)
+                assert cq.on_card("slots") == 16
+                refusals += 1
+            else:
+                assert cq.resize(15) == 0
+            if not reply["reached"]:
+                break
+        assert refusals
+        cq.assert_whole(16)
+
+
+@generations
+def test_failing_commands_against_a_poller(owners, kind):
+    hca = card(owners.lab, kind)
+    with Stress(hca, entries=63, qps=2) as stress:
+        stress.call("pause", on=0)
+        with switched(hca, {"command-fault": "RESIZE_CQ,action=fail,count=0"}):
+            faults = stat(hca, "faults-injected")
+            stress.start(*["resize entries=255"] * 30).wait()
+            assert stat(hca, "faults-injected") == faults + 30
+        stress.clean("shake", resizes=60)
+        assert stress.clean("pass", messages=100)["messages"] > 100
+
+
+@generations
+@each("hold", ["before", "after"])
+def test_the_depth_file_against_destroy(owners, kind, hold):
+    with owners.cq(kind, 15) as cq:
+        cq.write(5)
+        cq.fault(f"hold-{hold}")
+        writer = cq.guest.start(f"exec /bin/echo 63 >{cq.debugfs}/depth")
+        cq.await_hold()
+        destroyer = cq.owner.start("destroy")
+        eventually(lambda: [qp for qp in cq.hca.get("qps")
+                            if qp["send-cqn"] == cq.cqn], [])
+        cq.guest.until("ps -eo stat,comm | grep -q '^D.* sh$'")
+        assert destroyer.status is None and cq.cqn in cqs(cq.hca)
+        cq.hca.set("release-commands", True)
+        writer.wait()
+        assert cq.outcome(destroyer) == 0
+        assert cq.cqn not in cqs(cq.hca)
+
+
+@generations
+def test_a_depth_file_that_outlives_its_cq(owners, kind):
+    with owners.cq(kind, 15) as cq:
+        holder = cq.guest.start(
+            f"exec 3>{cq.debugfs}/depth 4<{cq.debugfs}/stats; echo open; "
+            f"while [ -e {cq.debugfs} ]; do sleep 0.1; done; "
+            "! /bin/echo 63 >&3 && ! cat <&4")
+        holder.expect("open")
+        commands = stat(cq.hca, "command-RESIZE_CQ")
+    holder.wait()
+    assert stat(cq.hca, "command-RESIZE_CQ") == commands
+
+
+@generations
+def test_autosize_is_best_effort(owners, kind):
+    with parameter(owners.lab, "cq_autosize", 1), \
+            owners.cq(kind, 15, qps=0) as cq:
+        cq.fault("fail,count=0")
+        cq.call("qp", qp=0)
+        assert cq.on_card("slots") == 16
+        cq.write(5)
+        cq.hca.set("command-fault", "")
+        cq.call("qp", qp=1)
+        assert cq.on_card("slots") == 512
+        cq.fault("fail,count=0")
+        cq.drain()
+        cq.run("destroy_qp qp=1", "destroy_qp qp=0")
+        assert cq.on_card("slots") == 512
+
+
+def time_out(owners, kind, action):
+    """The card is stopped before either ring goes, and nothing is lost."""
+    with owners.cq(kind, 15) as cq, switched(cq.hca, {"pause-sends": False}):
+        cq.advance(13)
+        cq.write(5)
+        cq.hca.set("pause-sends", True)
+        cq.post_writes(4)
+        cq.guest.write(f"{cq.hca.debugfs}/cmd_timeout_ms", 3000)
+        cq.fault(action)
+        faults = stat(cq.hca, "faults-injected")
+        job = cq.start_resize(63)
+        eventually(lambda: stat(cq.hca, "faults-injected"), faults + 1)
+        freed = stat(cq.hca, "command-HW2SW_MPT")
+        cq.hca.set("pause-sends", False)
+        cq.settle()
+        cq.poll(2)
+        assert cq.outcome(job) == ETIMEDOUT
+        command = cq.guest.out(f"setpci -s {cq.hca.pci} COMMAND")
+        assert not int(command, 16) & BUS_MASTER
+        assert stat(cq.hca, "command-HW2SW_MPT") == freed
+        cq.hca.set("release-commands", True)
+        cq.drain()
+        assert cq.resize(127)
+
+
+# Each of these leaves its card dead, so they come last.
+@each("kind, action", [("tavor", "drop-after"), ("arbel", "drop-after"),
+                       ("arbel-compat", "drop-before"),
+                       ("sinai", "drop-before")])
+def test_a_command_that_is_never_answered(owners, kind, action):
+    time_out(owners, kind, action)
+
+
+@pytest.mark.soak
+def test_a_command_that_is_answered_too_late():
+    with quiet_lab(kernel="debug", params={"catas_reset_disable": 1}) as lab:
+        owners = Owners(lab)
+        for hca, hold in zip(lab.hcas, ["before", "after"] * 2):
+            time_out(owners, hca.kind, f"hold-{hold}")
+        lab.guests[0].run("rmmod cq_script")
+        lab.unload()
+        assert not lab.guests[0].scan_leaks()

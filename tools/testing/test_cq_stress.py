@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Two CPUs post, poll, resize and destroy QPs, and every request is counted."""
+
+import time
+
+import pytest
+
+from cq_lab import GENERATIONS, card, driver_counter, quiet_lab, stat
+from cq_stress import Stress, faults
+from lab import CARDS
+
+HOURS = 3600
+
+
+def test_the_stock_driver_is_caught():
+    """It loses completions when a QP goes while the CQ is polled."""
+    with quiet_lab(("arbel", "arbel"), driver="stock") as lab:
+        with Stress(lab.hcas[0], entries=255, qps=8) as stress:
+            assert stress.clean("pass", messages=2000)["messages"] == 2000
+            report = stress.attempt("shake", seconds=120)
+        print(report)
+        assert faults(report).keys() & {"lost", "repeated", "stale"}, report
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with quiet_lab(lifetime=12 * HOURS) as lab:
+        yield lab
+
+
+@pytest.mark.parametrize("kind", CARDS)
+def test_ten_seconds(lab, kind):
+    hca = card(lab, kind)
+    before = stat(hca, "resizes-nonempty")
+    with Stress(hca, entries=255, qps=8) as stress:
+        stress.clean("shake", seconds=10, resizes=400)
+        report = stress.clean("pass", messages=100)
+        assert stress.on_card("resizes") == report["resizes"]
+    nonempty = stat(hca, "resizes-nonempty") - before
+    print(report, nonempty, "resizes found CQEs queued")
+    assert nonempty >= 100
+    assert driver_counter(hca, "cqes_migrated")
+    assert report["endings"] >= 10 and report["flushed"]
+    assert report["messages"] > report["resizes"]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", GENERATIONS)
+def test_twenty_million_messages(lab, kind):
+    """512 slots, and two completions for each message."""
+    start = time.monotonic()
+    with Stress(card(lab, kind), entries=511, qps=16) as stress:
+        for _ in range(100):
+            report = stress.clean("pass", messages=200_000)
+        assert stress.on_card("slots") == 512
+        assert stress.on_card("written") == 40_000_000
+    print(report, f"in {time.monotonic() - start:.0f} s")
+    assert report["messages"] == 20_000_000
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", GENERATIONS)
+def test_a_million_resizes(lab, kind):
+    hca = card(lab, kind)
+    start, before = time.monotonic(), stat(hca, "resizes-nonempty")
+    with Stress(hca, entries=127, qps=4) as stress:
+        for done in range(1, 201):
+            report = stress.clean("shake", resizes=5000, smallest=4, largest=7,
+                                  pace=4, churn=50)
+            if done % 10 == 0:
+                print(report, f"in {time.monotonic() - start:.0f} s")
+        report = stress.clean("pass", messages=100)
+        assert stress.on_card("resizes") == report["resizes"] == 1_000_000
+    nonempty = stat(hca, "resizes-nonempty") - before
+    print(report, nonempty, "resizes found CQEs queued")
+    assert nonempty >= 10_000
+    assert report["endings"] >= 10_000 and report["messages"] >= 1_000_000
