@@ -66,6 +66,8 @@ def _add_lab_options(parser: argparse.ArgumentParser, timeout: int) -> None:
     add("--icount", action="store_true",
         help="make the guest's TSC count instructions")
     add("--kvm", action="store_true", help="use KVM instead of emulation")
+    add("--cold-boot", action="store_true",
+        help="boot through the BIOS instead of resuming a saved guest")
     add("--up", choices=STAGES, default=STAGES[-1],
         help="how far to bring the guests up (%(default)s)")
     add("--timeout", type=_positive, default=timeout, metavar="SECONDS",
@@ -90,7 +92,8 @@ def _hosts(args: argparse.Namespace) -> list[Host]:
     kernels = _spread("--kernel", args.kernel or [Host.kernel], args.hosts)
     return [Host(cards[n::args.hosts], drivers[n], dict(args.param), kernels[n],
                  cpus=args.cpus, memory_mib=args.memory, icount=args.icount,
-                 iommu=args.iommu, kvm=args.kvm, kernel_args=args.kernel_arg,
+                 iommu=args.iommu, kvm=args.kvm, cold_boot=args.cold_boot,
+                 kernel_args=args.kernel_arg,
                  switches=[Switch(cables)] if args.switch and not n else [])
             for n in range(args.hosts)]
 

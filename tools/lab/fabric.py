@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from . import build, cache, capture, machine
+from . import build, cache, capture, machine, snapshot
 from .agent import Job
 from .errors import LabError
 from .guest import Guest
@@ -78,9 +78,9 @@ class Lab:
         for guest in self.guests if stage else ():
             build.module_tree(guest.kernel, guest.driver)
         for guest in self.guests:
-            guest.launch(self._fabric_arguments(guest), lifetime)
-        for guest in self.guests:
-            guest.wait_boot()
+            guest.launch(self._fabric_arguments(guest), lifetime,
+                         snapshot.find(guest.spec))
+        _in_parallel(Guest.wait_boot, self.guests)
         if pcap:
             self.capture.start(pcap)
         for step in (self.load, self.start_opensm, self.start_ipoib)[:stage]:

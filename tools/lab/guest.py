@@ -20,7 +20,17 @@ from .hca import Hca
 from .qmp import Monitor
 from .spec import DRIVERS, Host, require_choice
 
+CORE_MODULES = "ib_uverbs ib_umad rdma_ucm"
 _BOOT_TIMEOUT = 300
+# Each verbs program would spend a second on loading other cards' providers.
+_SET_UP = """set -e
+mount -o remount,rw /
+mkdir -p /lib/modules
+echo {name} >/proc/sys/kernel/hostname
+echo 127.0.0.1 localhost {name} >/etc/hosts
+find /etc/libibverbs.d -type f ! -name mthca.driver -delete
+date -s @{now}
+"""
 
 
 def _assignments(params: Mapping[str, object]) -> str:
@@ -43,6 +53,7 @@ class Guest:
                         "out": (out, True)}
         self._process: subprocess.Popen[bytes] | None = None
         self._sockets: dict[str, socket.socket] = {}
+        self._resumed = False
         self._marks = 0
         self._judged = 0
         self._breaches_seen: collections.Counter[tuple[str, str]] = (
@@ -52,10 +63,13 @@ class Guest:
 
     # Life cycle
 
-    def launch(self, fabric_arguments: Sequence[str], lifetime: float) -> None:
+    def launch(self, fabric_arguments: Sequence[str], lifetime: float,
+               saved: Path | None = None) -> None:
         """Start QEMU, which dies with this process or after lifetime."""
         self.folder.mkdir()
-        self.console_log.touch()
+        self.console_log.write_bytes(
+            (saved / "console.log").read_bytes() if saved else b"")
+        self._resumed = bool(saved)
         theirs = {}
         for name in ("qmp", "agent", "terminal"):
             self._sockets[name], theirs[name] = socket.socketpair()
@@ -65,6 +79,9 @@ class Guest:
         for n, (hca, card) in enumerate(zip(self.hcas, self.spec.cards)):
             argv += machine.card_arguments(card, n, hca.guid)
         argv += self.spec.qemu_args
+        if saved:
+            argv += ["-incoming",
+                     f"exec:cat {shlex.quote(str(saved / 'state'))}"]
         (self.folder / "command").write_text(shlex.join(argv) + "\n")
         with self.qemu_log.open("w") as log:
             self._process = subprocess.Popen(
@@ -79,15 +96,26 @@ class Guest:
         self._monitor = Monitor(self._sockets["qmp"])
         self._agent = Agent(self._sockets["agent"], self.failure)
 
-    def wait_boot(self, count: int = 1) -> None:
-        """Wait until the guest has booted count times, kexec included."""
-        if not self._agent.wait(lambda: self._agent.boots >= count,
+    def wait_agent(self, count: int = 1) -> None:
+        """Wait until the guest takes commands for the count-th time."""
+        if count == 1:
+            self.qmp("qmp_capabilities")
+        if count == 1 and self._resumed:
+            while self.qmp("query-status")["status"] == "inmigrate":
+                time.sleep(0.02)
+            self.qmp("cont")
+        greetings = count - self._resumed
+        if not self._agent.wait(lambda: self._agent.boots >= greetings,
                                 _BOOT_TIMEOUT):
             raise self.failure(f"did not boot within {_BOOT_TIMEOUT} s"
                                if self._agent.connected else "did not boot")
-        if count == 1:
-            self.qmp("qmp_capabilities")
-        self.write("/proc/sys/kernel/hostname", self.name)
+
+    def wait_boot(self, count: int = 1) -> None:
+        """Wait until the guest has booted count times, kexec included."""
+        self.wait_agent(count)
+        self.run(_SET_UP.format(name=self.name, now=int(time.time())))
+        if count == 1 and self._resumed:
+            self.run("echo 1 >/sys/bus/pci/rescan")
         self.mount_shares()
         self._link_modules(self.kernel.modules)
 
@@ -98,8 +126,7 @@ class Guest:
 
     def mount_shares(self) -> None:
         self.run(" && ".join(
-            "mount -t 9p -o X-mount.mkdir,trans=virtio,msize=512000 "
-            f"{tag} {shlex.quote(point)}"
+            f"{machine.MOUNT_SHARE} {tag} {shlex.quote(point)}"
             for tag, point in self._mount_points().items()))
 
     def unmount_shares(self) -> None:
@@ -165,6 +192,8 @@ class Guest:
         try:
             return self._monitor.execute(command, arguments)
         except OSError as error:
+            # If QEMU is on its way out, its last words are the better clue.
+            self._agent.wait(lambda: False, 5)
             raise self.failure(f"QEMU did not answer {command}: {error}"
                                ) from error
 
@@ -186,7 +215,7 @@ class Guest:
             self.driver = driver
         self._link_modules(build.tree_with(self.kernel, module) if module
                            else build.module_tree(self.kernel, self.driver))
-        job = self.run("modprobe -a ib_uverbs ib_umad rdma_ucm && "
+        job = self.run(f"modprobe -a {CORE_MODULES} && "
                        "modprobe --first-time ib_mthca "
                        + _assignments({**self.spec.params, **params}),
                        check=check)

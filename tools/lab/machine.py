@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Turning a Host into a QEMU command line."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from . import initramfs, kernel, qemu, rootfs
 from .spec import Card, Host
 
+MOUNT_SHARE = "mount -t 9p -o X-mount.mkdir,trans=virtio,msize=512000"
 _KERNEL_ARGS = (
     "console=ttyS0", "loglevel=5", "printk.devkmsg=on", "log_buf_len=4M",
     "oops=panic", "panic=-1", "nokaslr", "no_timer_check", "tsc=reliable",
@@ -69,6 +71,20 @@ def _kernel_arguments(host: Host) -> str:
     return " ".join([*arguments, *host.kernel_args])
 
 
+def identity(host: Host) -> list[object]:
+    """Return all that decides the state of a guest that boots without cards."""
+    linux = kernel.get(host.kernel)
+    # The guest has calibrated its clock against the host's processor.
+    processor = re.findall(r"^model name.*", Path("/proc/cpuinfo").read_text(),
+                           re.M)[:1]
+    # Debian's packages move on, so a part that is built anew may differ.
+    parts = [(str(part), part.stat().st_mtime) for part in (
+        qemu.source() / "VERSION", linux.image, initramfs.image(linux),
+        rootfs.image(host.packages))]
+    return [Path(__file__), processor, parts, host.cpus, host.memory_mib,
+            _processor(host), _kernel_arguments(host)]
+
+
 def command(host: Host, folder: Path, shares: Mapping[str, tuple[Path, bool]],
             channels: Mapping[str, int]) -> list[str]:
     """Return the command line, less cards and cables, building its parts.
@@ -84,7 +100,9 @@ def command(host: Host, folder: Path, shares: Mapping[str, tuple[Path, bool]],
         "-kernel", str(kernel.uncompressed(linux)),
         "-initrd", str(initramfs.image(linux)),
         "-append", _kernel_arguments(host),
-        "-serial", f"file:{folder}/console.log", "-d", "guest_errors",
+        "-chardev", option("file,id=console,append=on",
+                           {"path": folder / "console.log"}),
+        "-serial", "chardev:console", "-d", "guest_errors",
     ]
     for path in qemu.firmware():
         argv += ["-L", str(path)]

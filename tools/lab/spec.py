@@ -60,6 +60,7 @@ class Host:
     qemu_args: Sequence[str] = ()
     packages: Sequence[str] = ()
     switches: Sequence[Switch] = ()
+    cold_boot: bool = False     # the BIOS sees the cards, as hot-plug needs
 
     def __post_init__(self) -> None:
         require_choice("driver", self.driver, DRIVERS)
