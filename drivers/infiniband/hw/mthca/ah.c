@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The address handles of kernel consumers, who may hold spinlocks. */
+
+#include "ah.h"
+#include "pd.h"
+
+/* The DDR is nearer to the card, but may be hidden or full. */
+static int place_in_ddr(struct mthca_dev *dev, struct mthca_ah *ah, gfp_t gfp)
+{
+	struct mthca_table *table = mthca_dev_table(dev, MTHCA_TABLE_AV);
+	int index;
+
+	if (!mthca_table_writable(table, table->at.size))
+		return -ENODEV;
+
+	index = ida_alloc_max(&dev->hca->vectors.in_ddr, table->at.entries - 1, gfp);
+	if (index < 0)
+		return index;
+
+	mthca_table_write(table, mthca_table_offset(table, index), &ah->address,
+			  sizeof(ah->address));
+	/* Before any doorbell for a WQE that names it. */
+	wmb();
+	ah->ddr_index = index;
+	ah->vector.address = cpu_to_be64(mthca_table_address(table, index));
+	return 0;
+}
+
+static int place_in_host(struct mthca_dev *dev, struct mthca_ah *ah, gfp_t gfp)
+{
+	dma_addr_t dma;
+
+	ah->pooled = dma_pool_alloc(dev->hca->vectors.pool, gfp, &dma);
+	if (!ah->pooled)
+		return -ENOMEM;
+
+	*ah->pooled = ah->address;
+	ah->vector.address = cpu_to_be64(dma);
+	return 0;
+}
+
+int mthca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
+		    struct ib_udata *udata)
+{
+	gfp_t gfp = init->flags & RDMA_CREATE_AH_SLEEPABLE ? GFP_KERNEL : GFP_ATOMIC;
+	struct mthca_dev *dev = to_mthca(ibah->device);
+	u32 port = rdma_ah_get_port_num(init->ah_attr);
+	struct mthca_link link = mthca_link_of(dev, port);
+	struct mthca_ah *ah = to_mthca_ah(ibah);
+	struct mthca_address *address = &ah->address;
+	u32 gids = dev->hca->caps.gids;
+	struct mthca_excess excess;
+
+	if (mthca_address_encode(address, init->ah_attr, &link, gids, &excess))
+		return mthca_refuse_excess(dev->log, "create_ah", &excess);
+
+	address->port = cpu_to_be32(FIELD_PREP(MTHCA_ADDRESS_PORT, port) |
+				    to_mthca_pd(ibah->pd)->pdn);
+	address->pacing |= cpu_to_be32(MTHCA_ADDRESS_2K_MESSAGES);
+	/* Unlike a path, a vector counts the GIDs of both ports together. */
+	if (be32_get_bits(address->link, MTHCA_ADDRESS_HAS_GRH))
+		address->pacing |= be32_encode_bits((port - 1) * gids, MTHCA_ADDRESS_GID_INDEX);
+	else
+		address->dgid[sizeof(address->dgid) - 1] = MTHCA_ADDRESS_NO_GID;
+
+	if (dev->limits.memfree) {
+		ah->vector.copy = *address;
+		return 0;
+	}
+
+	ah->vector.key = cpu_to_be32(ibah->pd->local_dma_lkey);
+	return place_in_ddr(dev, ah, gfp) ? place_in_host(dev, ah, gfp) : 0;
+}
+
+int mthca_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	const struct mthca_address *address = &to_mthca_ah(ibah)->address;
+	struct mthca_dev *dev = to_mthca(ibah->device);
+	struct mthca_link link;
+
+	link = mthca_link_of(dev, be32_get_bits(address->port, MTHCA_ADDRESS_PORT));
+	mthca_address_decode(attr, address, &link, dev->hca->caps.gids);
+	return 0;
+}
+
+int mthca_destroy_ah(struct ib_ah *ibah, u32 flags)
+{
+	struct mthca_dev *dev = to_mthca(ibah->device);
+	struct mthca_vectors *vectors = &dev->hca->vectors;
+	struct mthca_ah *ah = to_mthca_ah(ibah);
+
+	if (ah->pooled)
+		dma_pool_free(vectors->pool, ah->pooled, be64_to_cpu(ah->vector.address));
+	else if (!dev->limits.memfree)
+		ida_free(&vectors->in_ddr, ah->ddr_index);
+	return 0;
+}

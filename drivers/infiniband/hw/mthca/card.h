@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A card, from probe to removal and across its resets. */
+#ifndef MTHCA_CARD_H
+#define MTHCA_CARD_H
+
+#include <linux/pci.h>
+#include <rdma/ib_verbs.h>
+
+#include "caps.h"
+
+struct mthca_dev;
+struct mthca_hca;
+
+/**
+ * struct mthca_health - watching a card, and bringing it back
+ * @poll: looks at the error buffer from time to time
+ * @check: looks at it now
+ * @death: hears that the card has been stopped
+ * @recover: resets it
+ * @started: when it last came up, in jiffies
+ * @failures: how often in a row it has failed soon after that
+ * @error_dwords: how much of @error_buffer is filled
+ * @error_buffer: as it was at the last fatal error
+ */
+struct mthca_health {
+	struct delayed_work poll;
+	struct work_struct check;
+	struct notifier_block death;
+	struct delayed_work recover;
+	unsigned long started;
+	u32 failures;
+	u32 error_dwords;
+	u32 error_buffer[MTHCA_ERROR_DWORDS];
+};
+
+/**
+ * struct mthca_card - what outlives a reset
+ * @pdev: the PCI function
+ * @chip: its row of the chip table
+ * @log: its counters
+ * @control: its first BAR
+ * @config: its configuration space, as it was at probe
+ * @debugfs: its directory
+ * @cmd_timeout_ms: how long a command may take
+ * @probing: in the list of cards that have yet to be named
+ * @name: the name that its RDMA device last had
+ * @lock: held to start and stop, and protects all below
+ * @parked: it is suspended, being removed or in PCI error recovery
+ * @stages: how many of the stages are up
+ * @hca: the running card, from the first stage on
+ * @dev: its RDMA device, from the last stage on
+ * @health: see &struct mthca_health
+ */
+struct mthca_card {
+	struct pci_dev *pdev;
+	const struct mthca_chip *chip;
+	struct mthca_log log;
+	void __iomem *control;
+	struct pci_saved_state *config;
+	struct dentry *debugfs;
+	u32 cmd_timeout_ms;
+	struct list_head probing;
+	char name[IB_DEVICE_NAME_MAX];
+
+	struct mutex lock;
+	bool parked;
+	unsigned int stages;
+	struct mthca_hca *hca;
+	struct mthca_dev *dev;
+	struct mthca_health health;
+};
+
+/* stages.c */
+int mthca_card_start(struct mthca_card *card);
+void mthca_card_stop(struct mthca_card *card);
+
+/* health.c */
+void mthca_health_init(struct mthca_card *card);
+int mthca_health_start(struct mthca_card *card);
+void mthca_health_stop(struct mthca_card *card);
+
+/* recovery.c */
+void mthca_recovery_init(struct mthca_card *card);
+int mthca_card_restart(struct mthca_card *card);
+void mthca_card_park(struct mthca_card *card);
+int mthca_card_unpark(struct mthca_card *card);
+void mthca_card_give_up(struct mthca_card *card, const char *reason);
+
+/* reset.c */
+int mthca_reset(struct mthca_card *card);
+
+/* naming.c */
+void mthca_naming_enter(struct mthca_card *card);
+void mthca_naming_wait(struct mthca_card *card);
+void mthca_naming_leave(struct mthca_card *card);
+
+#endif

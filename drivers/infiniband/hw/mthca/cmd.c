@@ -1,0 +1,359 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The firmware's command queue.
+ *
+ * Until event queues exist, one command runs at a time and is polled for.
+ * Afterwards several are in flight, and replies find their slots by token.
+ * Waits cannot be interrupted, since a command that was abandoned may still
+ * take effect.  One that times out stops the card for the same reason.
+ */
+
+#include <linux/dma-mapping.h>
+#include <linux/delay.h>
+#include <linux/jiffies.h>
+#include <trace/events/mthca.h>
+
+#include "cmd.h"
+#include "cmd_names.h"
+
+#define POLL_SPINS		32
+#define POLL_SLEEP_US		50
+/* How often a waiter looks for a reply whose interrupt was lost. */
+#define FETCH_INTERVAL		HZ
+
+/* A token's low bits name the slot, and the rest count its uses. */
+static_assert(!(MTHCA_CMD_SLOTS & (MTHCA_CMD_SLOTS - 1)));
+
+void mthca_cmdq_init(struct mthca_cmdq *cmdq, struct mthca_log *log,
+		     const struct mthca_cmdq_ops *ops, const u32 *timeout_ms)
+{
+	unsigned int i;
+
+	cmdq->log = log;
+	cmdq->ops = ops;
+	cmdq->timeout_ms = timeout_ms;
+	mutex_init(&cmdq->submit_lock);
+	spin_lock_init(&cmdq->lock);
+	init_waitqueue_head(&cmdq->slot_freed);
+	ATOMIC_INIT_NOTIFIER_HEAD(&cmdq->death);
+
+	for (i = 0; i < MTHCA_CMD_SLOTS; i++) {
+		init_completion(&cmdq->slots[i].done);
+		cmdq->slots[i].token = i;
+	}
+}
+
+static bool alloc_mailbox(struct mthca_cmdq *cmdq, struct mthca_mailbox *box)
+{
+	box->cpu = dma_alloc_coherent(cmdq->log->dev, MTHCA_MAILBOX_SIZE,
+				      &box->dma, GFP_KERNEL);
+	return box->cpu;
+}
+
+static void free_mailbox(struct mthca_cmdq *cmdq, struct mthca_mailbox *box)
+{
+	dma_free_coherent(cmdq->log->dev, MTHCA_MAILBOX_SIZE, box->cpu, box->dma);
+}
+
+static void put_slot(struct mthca_cmdq *cmdq, struct mthca_cmd_slot *slot)
+{
+	spin_lock_irq(&cmdq->lock);
+	slot->awaited = false;
+	__set_bit(slot - cmdq->slots, &cmdq->free);
+	spin_unlock_irq(&cmdq->lock);
+	wake_up(&cmdq->slot_freed);
+}
+
+/* Allow up to @total commands in flight. */
+int mthca_cmdq_add_slots(struct mthca_cmdq *cmdq, unsigned int total)
+{
+	while (cmdq->nr_slots < min_t(u32, total, MTHCA_CMD_SLOTS)) {
+		struct mthca_cmd_slot *slot = &cmdq->slots[cmdq->nr_slots];
+
+		if (!alloc_mailbox(cmdq, &slot->in))
+			return -ENOMEM;
+		if (!alloc_mailbox(cmdq, &slot->out)) {
+			free_mailbox(cmdq, &slot->in);
+			return -ENOMEM;
+		}
+		cmdq->nr_slots++;
+		put_slot(cmdq, slot);
+	}
+	return 0;
+}
+
+void mthca_cmdq_free_slots(struct mthca_cmdq *cmdq)
+{
+	while (cmdq->nr_slots) {
+		struct mthca_cmd_slot *slot = &cmdq->slots[--cmdq->nr_slots];
+
+		free_mailbox(cmdq, &slot->in);
+		free_mailbox(cmdq, &slot->out);
+	}
+	cmdq->free = 0;
+}
+
+/* No command may be running.  NULL returns to polling. */
+void mthca_cmdq_use_events(struct mthca_cmdq *cmdq,
+			   void (*fetch_replies)(struct mthca_cmdq *cmdq))
+{
+	cmdq->fetch_replies = fetch_replies;
+}
+
+/**
+ * mthca_cmdq_kill() - give up on the card
+ * @cmdq: its command queue
+ * @format: the reason, for the log
+ *
+ * Stops the card's DMA and fails all commands, present and future.
+ *
+ * Context: any.
+ */
+void mthca_cmdq_kill(struct mthca_cmdq *cmdq, const char *format, ...)
+{
+	va_list args;
+	struct va_format reason = { .fmt = format, .va = &args };
+	unsigned long flags;
+	unsigned int i;
+
+	spin_lock_irqsave(&cmdq->lock, flags);
+	if (cmdq->dead) {
+		spin_unlock_irqrestore(&cmdq->lock, flags);
+		return;
+	}
+	cmdq->ops->stop_dma(cmdq);
+	/* Pairs with mthca_cmdq_dead(). */
+	smp_store_release(&cmdq->dead, true);
+	for (i = 0; i < MTHCA_CMD_SLOTS; i++)
+		complete(&cmdq->slots[i].done);
+	spin_unlock_irqrestore(&cmdq->lock, flags);
+
+	va_start(args, format);
+	dev_err(cmdq->log->dev, "card stopped: %pV\n", &reason);
+	va_end(args);
+
+	wake_up_all(&cmdq->slot_freed);
+	atomic_notifier_call_chain(&cmdq->death, 0, NULL);
+}
+
+/* Deliver a completion event.  Context: any. */
+void mthca_cmd_reply(struct mthca_cmdq *cmdq, u16 token, u8 status, u64 result)
+{
+	struct mthca_cmd_slot *slot = &cmdq->slots[token % MTHCA_CMD_SLOTS];
+	unsigned long flags;
+	bool wanted;
+
+	spin_lock_irqsave(&cmdq->lock, flags);
+	wanted = slot->awaited && !slot->answered && slot->token == token;
+	if (wanted) {
+		slot->status = status;
+		slot->result = result;
+		slot->answered = true;
+		complete(&slot->done);
+	}
+	spin_unlock_irqrestore(&cmdq->lock, flags);
+
+	if (!wanted) {
+		mthca_count(cmdq->log, MTHCA_BAD_EVENTS);
+		mthca_complain(cmdq->log, "dropped a reply with token %#x, which no command has",
+			       token);
+	}
+}
+
+/* Returns NULL if the card is dead. */
+static struct mthca_cmd_slot *get_slot(struct mthca_cmdq *cmdq)
+{
+	struct mthca_cmd_slot *slot = NULL;
+
+	spin_lock_irq(&cmdq->lock);
+	wait_event_lock_irq(cmdq->slot_freed, cmdq->free || cmdq->dead,
+			    cmdq->lock);
+	if (!cmdq->dead) {
+		slot = &cmdq->slots[__ffs(cmdq->free)];
+		__clear_bit(slot - cmdq->slots, &cmdq->free);
+		reinit_completion(&slot->done);
+		slot->token += MTHCA_CMD_SLOTS;
+		slot->answered = false;
+		slot->awaited = cmdq->fetch_replies;
+	}
+	spin_unlock_irq(&cmdq->lock);
+	return slot;
+}
+
+static unsigned long deadline(const struct mthca_cmdq *cmdq)
+{
+	return jiffies + msecs_to_jiffies(READ_ONCE(*cmdq->timeout_ms));
+}
+
+/* Wait until the command register is idle, and return its control dword. */
+static int wait_for_register(struct mthca_cmdq *cmdq, u32 *control)
+{
+	unsigned long end = deadline(cmdq);
+	unsigned int spins = 0;
+
+	while (!mthca_cmdq_dead(cmdq)) {
+		bool late = time_after(jiffies, end);
+
+		*control = cmdq->ops->read(cmdq, MTHCA_HCR_CONTROL);
+		if (*control == U32_MAX)
+			mthca_cmdq_kill(cmdq, "its registers read as all ones");
+		else if (!(*control & MTHCA_HCR_GO))
+			return 0;
+		else if (late)
+			return -ETIMEDOUT;
+		else if (++spins > POLL_SPINS)
+			usleep_range(POLL_SLEEP_US, 2 * POLL_SLEEP_US);
+	}
+	return -EIO;
+}
+
+static int submit(struct mthca_cmdq *cmdq, const struct mthca_cmd *cmd,
+		  const struct mthca_cmd_slot *slot)
+{
+	u64 in = cmd->in ? slot->in.dma : cmd->value;
+	u64 out = cmd->out_size ? slot->out.dma : 0;
+	const u32 dwords[MTHCA_HCR_DWORDS] = {
+		upper_32_bits(in), lower_32_bits(in),
+		cmd->subject,
+		upper_32_bits(out), lower_32_bits(out),
+		FIELD_PREP(MTHCA_HCR_TOKEN, slot->token),
+		MTHCA_HCR_GO | (cmdq->fetch_replies ? MTHCA_HCR_EVENT : 0) |
+		FIELD_PREP(MTHCA_HCR_VARIANT, cmd->variant) | cmd->opcode,
+	};
+	u32 control;
+	int err;
+
+	lockdep_assert_held(&cmdq->submit_lock);
+
+	if (cmdq->fetch_replies && cmdq->ops->ring(cmdq, dwords))
+		return 0;
+
+	err = wait_for_register(cmdq, &control);
+	if (!err)
+		cmdq->ops->write(cmdq, dwords);
+	return err;
+}
+
+static int poll_for_reply(struct mthca_cmdq *cmdq, struct mthca_cmd_slot *slot)
+{
+	u32 control;
+	int err;
+
+	err = wait_for_register(cmdq, &control);
+	if (err)
+		return err;
+
+	slot->status = FIELD_GET(MTHCA_HCR_STATUS, control);
+	slot->result = (u64)cmdq->ops->read(cmdq, MTHCA_HCR_RESULT) << 32;
+	slot->result |= cmdq->ops->read(cmdq, MTHCA_HCR_RESULT + 4);
+	return 0;
+}
+
+static int sleep_for_reply(struct mthca_cmdq *cmdq, struct mthca_cmd_slot *slot)
+{
+	unsigned long end = deadline(cmdq);
+	long left;
+
+	do {
+		left = clamp_t(long, end - jiffies, 0, FETCH_INTERVAL);
+		if (!wait_for_completion_timeout(&slot->done, left)) {
+			cmdq->fetch_replies(cmdq);
+			if (!completion_done(&slot->done))
+				continue;
+		}
+		return slot->answered ? 0 : -EIO;
+	} while (left);
+
+	return -ETIMEDOUT;
+}
+
+static int exchange(struct mthca_cmdq *cmdq, const struct mthca_cmd *cmd,
+		    struct mthca_cmd_slot *slot)
+{
+	int err;
+
+	mutex_lock(&cmdq->submit_lock);
+	err = submit(cmdq, cmd, slot);
+	if (!err && !cmdq->fetch_replies)
+		err = poll_for_reply(cmdq, slot);
+	mutex_unlock(&cmdq->submit_lock);
+
+	if (!err && cmdq->fetch_replies)
+		err = sleep_for_reply(cmdq, slot);
+
+	if (err == -ETIMEDOUT) {
+		mthca_count(cmdq->log, MTHCA_CMD_TIMEOUTS);
+		mthca_cmdq_kill(cmdq, "%s timed out after %u ms",
+				mthca_opcode_name(cmd->opcode),
+				READ_ONCE(*cmdq->timeout_ms));
+	}
+	return err;
+}
+
+static int judge(struct mthca_cmdq *cmdq, const struct mthca_cmd *cmd)
+{
+	const struct mthca_status_info *info = mthca_status_info(cmd->status);
+
+	if (info->err && cmd->status != cmd->expected && !cmd->quiet) {
+		mthca_count(cmdq->log, MTHCA_CMD_FAILURES);
+		mthca_complain(cmdq->log, "%s of %#x failed with status %#04x: %s",
+			       mthca_opcode_name(cmd->opcode), cmd->subject,
+			       cmd->status, info->text);
+	}
+	return info->err;
+}
+
+/**
+ * mthca_cmd_run() - run a command and wait for its reply
+ * @cmdq: the card's command queue
+ * @cmd: the command
+ *
+ * Return: 0, the errno for the firmware's status, or, with the card dead and
+ * no status, -ETIMEDOUT or -EIO.
+ */
+int mthca_cmd_run(struct mthca_cmdq *cmdq, struct mthca_cmd *cmd)
+{
+	struct mthca_cmd_slot *slot;
+	int err;
+
+	might_sleep();
+	cmd->status = MTHCA_STATUS_OK;
+
+	slot = get_slot(cmdq);
+	if (!slot)
+		return -EIO;
+
+	if (cmd->in)
+		memcpy(slot->in.cpu, cmd->in, cmd->in_size);
+	memset(slot->out.cpu, 0, cmd->out_size);
+
+	err = exchange(cmdq, cmd, slot);
+	if (!err) {
+		cmd->status = slot->status;
+		cmd->result = slot->result;
+		err = judge(cmdq, cmd);
+	}
+	if (!err && cmd->out)
+		memcpy(cmd->out, slot->out.cpu, cmd->out_size);
+	put_slot(cmdq, slot);
+
+	if (trace_mthca_command_enabled())
+		trace_mthca_command(cmdq->log->dev, mthca_opcode_name(cmd->opcode),
+				    cmd->subject, cmd->status, err);
+	return err;
+}
+
+/**
+ * mthca_cmd_insist() - take something back from the card
+ * @cmdq: the card's command queue
+ * @cmd: a command that ends the card's use of some memory
+ *
+ * If the command fails the card is stopped, so the memory can be freed in
+ * either case.
+ */
+void mthca_cmd_insist(struct mthca_cmdq *cmdq, struct mthca_cmd *cmd)
+{
+	if (mthca_cmd_run(cmdq, cmd))
+		mthca_cmdq_kill(cmdq, "%s failed, so it may still use freed memory",
+				mthca_opcode_name(cmd->opcode));
+}

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The firmware's command queue: transport only, and the card's death. */
+#ifndef MTHCA_CMD_H
+#define MTHCA_CMD_H
+
+#include <linux/completion.h>
+#include <linux/mutex.h>
+#include <linux/notifier.h>
+#include <linux/spinlock.h>
+#include <linux/wait.h>
+
+#include "hw/cmd.h"
+#include "hw/regs.h"
+#include "log.h"
+
+#define MTHCA_CMD_TIMEOUT_MS	60000
+#define MTHCA_CMD_SLOTS		16
+
+/**
+ * struct mthca_cmd - one command
+ * @opcode: what to do
+ * @variant: the opcode modifier
+ * @subject: the input modifier, usually an object's number
+ * @value: the immediate input, if there is no @in
+ * @in: copied to the input mailbox
+ * @in_size: bytes of @in
+ * @out: filled from the output mailbox on success
+ * @out_size: bytes of @out
+ * @expected: a status that the caller handles, which is not logged
+ * @quiet: likewise for every status
+ * @status: the firmware's answer
+ * @result: the immediate output
+ *
+ * Mailboxes belong to the queue.  No command can therefore fail for want of
+ * memory, and a late reply cannot land in memory that was reused.
+ */
+struct mthca_cmd {
+	enum mthca_opcode opcode;
+	u8 variant;
+	u32 subject;
+	u64 value;
+	const void *in;
+	size_t in_size;
+	void *out;
+	size_t out_size;
+	u8 expected;
+	bool quiet;
+	u8 status;
+	u64 result;
+};
+
+struct mthca_mailbox {
+	void *cpu;
+	dma_addr_t dma;
+};
+
+struct mthca_cmd_slot {
+	struct mthca_mailbox in;
+	struct mthca_mailbox out;
+	struct completion done;
+	u64 result;
+	u16 token;
+	u8 status;
+	bool awaited;
+	bool answered;
+};
+
+struct mthca_cmdq;
+
+/* What the queue needs from the bus; tests put fake firmware here. */
+struct mthca_cmdq_ops {
+	u32 (*read)(struct mthca_cmdq *cmdq, unsigned int offset);
+	/* Return false if @dwords cannot go by doorbell. */
+	bool (*ring)(struct mthca_cmdq *cmdq, const u32 *dwords);
+	void (*write)(struct mthca_cmdq *cmdq, const u32 *dwords);
+	/* Callable in any context; no DMA may follow it. */
+	void (*stop_dma)(struct mthca_cmdq *cmdq);
+};
+
+/**
+ * struct mthca_cmdq - the command queue of one card
+ * @log: where to report
+ * @ops: access to the card
+ * @timeout_ms: how long a command may take
+ * @fetch_replies: NULL while commands are polled for.  Otherwise it calls
+ *	mthca_cmd_reply() for the replies that no interrupt has announced.
+ * @submit_lock: held to use the command register
+ * @lock: protects @free and the slots' tokens and replies
+ * @slot_freed: where commands wait for a slot
+ * @free: a mask of the slots not in use
+ * @nr_slots: how many slots have mailboxes
+ * @dead: the card is stopped, and does no DMA; only a reset clears this
+ * @death: notified once, in any context, when @dead is set
+ * @slots: the commands in flight
+ */
+struct mthca_cmdq {
+	struct mthca_log *log;
+	const struct mthca_cmdq_ops *ops;
+	const u32 *timeout_ms;
+	void (*fetch_replies)(struct mthca_cmdq *cmdq);
+	struct mutex submit_lock;
+	spinlock_t lock;
+	wait_queue_head_t slot_freed;
+	unsigned long free;
+	unsigned int nr_slots;
+	bool dead;
+	struct atomic_notifier_head death;
+	struct mthca_cmd_slot slots[MTHCA_CMD_SLOTS];
+};
+
+void mthca_cmdq_init(struct mthca_cmdq *cmdq, struct mthca_log *log,
+		     const struct mthca_cmdq_ops *ops, const u32 *timeout_ms);
+int mthca_cmdq_add_slots(struct mthca_cmdq *cmdq, unsigned int total);
+void mthca_cmdq_free_slots(struct mthca_cmdq *cmdq);
+void mthca_cmdq_use_events(struct mthca_cmdq *cmdq,
+			   void (*fetch_replies)(struct mthca_cmdq *cmdq));
+
+int mthca_cmd_run(struct mthca_cmdq *cmdq, struct mthca_cmd *cmd);
+void mthca_cmd_insist(struct mthca_cmdq *cmdq, struct mthca_cmd *cmd);
+void mthca_cmd_reply(struct mthca_cmdq *cmdq, u16 token, u8 status, u64 result);
+
+__printf(2, 3)
+void mthca_cmdq_kill(struct mthca_cmdq *cmdq, const char *format, ...);
+
+static inline bool mthca_cmdq_dead(const struct mthca_cmdq *cmdq)
+{
+	/* Pairs with mthca_cmdq_kill(): whoever sees this may free memory. */
+	return smp_load_acquire(&cmdq->dead);
+}
+
+#endif

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Completion queues. */
+#ifndef MTHCA_CQ_H
+#define MTHCA_CQ_H
+
+#include <linux/seqlock.h>
+
+#include "cq_queue.h"
+#include "pd.h"
+#include "wq.h"
+
+/* One ring of a kernel CQ. */
+struct mthca_cq_memory {
+	struct mthca_cq_ring ring;
+	struct mthca_queue_mem mem;
+	struct device *dma_device;
+	struct rcu_work free_work;
+};
+
+/**
+ * struct mthca_cq - a completion queue
+ * @ibcq: the core's part
+ * @lock: protects all from here to @failed, and the completing side of the
+ *	attached work queues
+ * @changes: counts the times that @lock was taken and dropped, so that an
+ *	empty CQ can be recognised without it
+ * @attention: the cursor alone does not show whether the CQ is empty
+ * @queue: a kernel CQ's CQEs
+ * @reported: in Tavor mode, the position up to which the card knows them consumed
+ * @recent: the receive and the send queue that last completed, or NULL
+ * @wqs: the attached work queues
+ * @flush_list: those with requests for the driver to flush
+ * @srq_users: the attached queues that use an SRQ, grouped by it
+ * @attached_depth: how many CQEs the attached queues can cause
+ * @silenced: no more events are wanted
+ * @failed: the card no longer writes to it
+ * @armed: the consumer is waiting for an event
+ * @arm_sequence: counts the card's events; only their handler writes it
+ * @hook: takes those events, and holds the CQN
+ * @uar: the kernel's doorbells
+ * @consumer_record: mem-free doorbell record
+ * @arm_record: likewise
+ * @eq: where its events go
+ * @kick: raises the event for requests that the driver flushes
+ * @resize_lock: held to resize, and protects all from here to @last_migrated
+ * @depth: the CQEs that it can hold
+ * @requested: how many its owner asked for
+ * @floor: default_cq_depth when it was created
+ * @ring_key: a user CQ's
+ * @resizes: how often the depth has changed
+ * @migrated: the CQEs that were moved then
+ * @last_migrated: and those of the last time
+ * @ring_pd: the PD of a user CQ's ring; NULL for a kernel CQ
+ * @debugfs: a kernel CQ's directory
+ * @owner: the module or program that created it
+ */
+struct mthca_cq {
+	struct ib_cq ibcq;
+
+	spinlock_t lock;
+	seqcount_t changes;
+	bool attention;
+	struct mthca_cq_queue queue;
+	u32 reported;
+	struct mthca_wq *recent[2];
+	struct rb_root wqs;
+	struct list_head flush_list;
+	struct list_head srq_users;
+	u64 attached_depth;
+	bool silenced;
+	bool failed;
+
+	bool armed;
+	u8 arm_sequence;
+	struct mthca_cq_hook hook;
+	struct mthca_uar *uar;
+	struct mthca_record_ref consumer_record;
+	struct mthca_record_ref arm_record;
+	struct mthca_eq *eq;
+	struct work_struct kick;
+
+	struct mutex resize_lock;
+	u32 depth;
+	u32 requested;
+	u32 floor;
+	u32 ring_key;
+	u64 resizes;
+	u64 migrated;
+	u32 last_migrated;
+
+	struct mthca_pd *ring_pd;
+	struct dentry *debugfs;
+	char owner[32];
+};
+
+static inline struct mthca_cq *to_mthca_cq(struct ib_cq *ibcq)
+{
+	return container_of(ibcq, struct mthca_cq, ibcq);
+}
+
+static inline struct mthca_dev *mthca_cq_dev(struct mthca_cq *cq)
+{
+	return to_mthca(cq->ibcq.device);
+}
+
+static inline bool mthca_cq_is_user(const struct mthca_cq *cq)
+{
+	return cq->ring_pd;
+}
+
+static inline size_t mthca_cq_ring_bytes(u32 depth)
+{
+	return (depth + 1) * sizeof(struct mthca_cqe);
+}
+
+static __always_inline unsigned long mthca_cq_lock(struct mthca_cq *cq)
+	__acquires(&cq->lock)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	raw_write_seqcount_begin(&cq->changes);
+	return flags;
+}
+
+/* For the holder that has not touched the chain of rings or the flush list. */
+static __always_inline void __mthca_cq_unlock(struct mthca_cq *cq, unsigned long flags)
+	__releases(&cq->lock)
+{
+	raw_write_seqcount_end(&cq->changes);
+	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
+static inline void mthca_cq_update_attention(struct mthca_cq *cq)
+{
+	WRITE_ONCE(cq->attention, (cq->queue.ring && cq->queue.ring->next) ||
+				  !list_empty(&cq->flush_list));
+}
+
+static inline void mthca_cq_unlock(struct mthca_cq *cq, unsigned long flags)
+	__releases(&cq->lock)
+{
+	mthca_cq_update_attention(cq);
+	__mthca_cq_unlock(cq, flags);
+}
+
+/* Tell the card of the consumed CQEs, under the lock. */
+static __always_inline void mthca_cq_report(struct mthca_cq *cq, bool memfree)
+{
+	u32 head = cq->queue.head;
+	s32 consumed = head - cq->reported;
+
+	if (memfree) {
+		dma_wmb();
+		WRITE_ONCE(cq->consumer_record.record->counter, cpu_to_be32(head));
+	} else if (consumed > 0) {
+		cq->reported = head;
+		mthca_ring(cq->uar, MTHCA_UAR_CQ,
+			   mthca_db_command(MTHCA_TAVOR_CQ_CONSUME, cq->hook.cqn), consumed - 1);
+	}
+}
+
+/* cq.c */
+int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		    struct uverbs_attr_bundle *attrs);
+int mthca_silence_cq(struct ib_cq *ibcq);
+int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+bool mthca_cq_failure(struct mthca_dev *dev, u32 cqn, bool overrun);
+
+/* cq_debugfs.c */
+void mthca_cq_debugfs_add(struct mthca_cq *cq);
+
+/* cq_resize.c */
+int mthca_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata);
+int mthca_cq_set_depth(struct mthca_cq *cq, u32 entries);
+void mthca_cq_autosize(struct mthca_cq *cq, bool grow);
+
+/* cq_poll.c */
+int mthca_tavor_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc);
+int mthca_memfree_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc);
+int mthca_tavor_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+int mthca_memfree_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+
+/* cq_wqs.c */
+void mthca_cq_attach(struct mthca_cq *cq, struct mthca_wq *wq);
+void mthca_cq_detach(struct mthca_cq *cq, struct mthca_wq *wq);
+void mthca_cq_reset_wq(struct mthca_cq *cq, struct mthca_wq *wq);
+struct mthca_wq *mthca_cq_find_wq(struct mthca_cq *cq, __be32 qpn, bool is_send);
+void mthca_cq_stop_wq(struct mthca_cq *cq, struct mthca_wq *wq, bool take_over);
+void mthca_cq_posted_to_stopped(struct mthca_cq *cq, struct mthca_wq *wq);
+void mthca_cq_mark_failed(struct mthca_cq *cq);
+void mthca_cq_kick(struct mthca_cq *cq);
+struct ib_wc *mthca_cq_flush(struct mthca_cq *cq, struct ib_wc *wc, struct ib_wc *end);
+
+/* cq_memory.c */
+struct mthca_cq_memory *mthca_cq_memory_alloc(struct mthca_hca *hca, u32 depth,
+					      const char *verb);
+void mthca_cq_memory_free(struct mthca_hca *hca, struct mthca_cq_ring *ring);
+void mthca_cq_memory_free_later(struct mthca_hca *hca, struct mthca_cq_ring *ring);
+void mthca_cq_describe_ring(struct mthca_cq_context *context, u32 depth, u32 key,
+			    u64 address);
+
+#endif

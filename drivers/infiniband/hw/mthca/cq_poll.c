@@ -1,0 +1,353 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Polling and arming kernel CQs.  Each verb is compiled once for Tavor mode and
+ * once for mem-free cards, so that neither tests which it is.
+ */
+
+#include "cq.h"
+#include "srq_queue.h"
+
+#define USE_CARDS_POSITION	U32_MAX
+#define GOOD_CHECKSUM		0xffff
+
+static enum ib_wc_status status_of(u8 syndrome)
+{
+	static const u8 statuses[] = {
+		[0x01] = IB_WC_LOC_LEN_ERR,
+		[0x02] = IB_WC_LOC_QP_OP_ERR,
+		[0x04] = IB_WC_LOC_PROT_ERR,
+		[MTHCA_SYNDROME_FLUSHED] = IB_WC_WR_FLUSH_ERR,
+		[0x06] = IB_WC_MW_BIND_ERR,
+		[0x10] = IB_WC_BAD_RESP_ERR,
+		[0x11] = IB_WC_LOC_ACCESS_ERR,
+		[0x12] = IB_WC_REM_INV_REQ_ERR,
+		[0x13] = IB_WC_REM_ACCESS_ERR,
+		[0x14] = IB_WC_REM_OP_ERR,
+		[0x15] = IB_WC_RETRY_EXC_ERR,
+		[0x16] = IB_WC_RNR_RETRY_EXC_ERR,
+	};
+
+	if (syndrome < ARRAY_SIZE(statuses) && statuses[syndrome])
+		return statuses[syndrome];
+	return IB_WC_GENERAL_ERR;
+}
+
+static __always_inline struct mthca_wq *find_wq(struct mthca_cq *cq, __be32 qpn, bool is_send)
+{
+	struct mthca_wq *wq = cq->recent[is_send];
+
+	return likely(wq && wq->qpn == qpn) ? wq : mthca_cq_find_wq(cq, qpn, is_send);
+}
+
+static __cold noinline void drop_bad_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe)
+{
+	struct mthca_log *log = mthca_cq_dev(cq)->log;
+
+	mthca_count(log, MTHCA_BAD_CQES);
+	mthca_complain(log, "CQ %u: dropped a CQE for WQE %#x of QP %#x, which was not posted",
+		       cq->hook.cqn, be32_to_cpu(cqe->wqe), be32_to_cpu(cqe->qpn));
+	mthca_cq_queue_pop(&cq->queue, cqe);
+}
+
+static __always_inline void fill_success(struct ib_wc *wc, const struct mthca_wq *wq,
+					 const struct mthca_cqe *cqe, enum ib_wc_opcode opcode)
+{
+	wc->status = IB_WC_SUCCESS;
+	wc->opcode = opcode;
+	wc->vendor_err = 0;
+	wc->byte_len = be32_to_cpu(cqe->bytes);
+	wc->qp = wq->qp;
+	wc->wc_flags = 0;
+}
+
+static __always_inline bool take_send(struct mthca_cq *cq, const struct mthca_cqe *cqe,
+				      struct ib_wc *wc)
+{
+	struct mthca_wq *wq = find_wq(cq, cqe->qpn, true);
+	struct mthca_slot *slot;
+
+	if (unlikely(!wq))
+		return false;
+	slot = mthca_wq_lookup(wq, be32_to_cpu(cqe->wqe));
+	if (unlikely(!slot))
+		return false;
+
+	wc->wr_id = slot->wr_id;
+	fill_success(wc, wq, cqe, slot->completion);
+	mthca_wq_retire(wq, slot);
+	return true;
+}
+
+static __always_inline void fill_datagram(struct ib_wc *wc, const struct mthca_cqe *cqe,
+					  bool memfree)
+{
+	u32 source_qpn = be32_to_cpu(cqe->source_qpn);
+	u32 source = be32_to_cpu(cqe->source);
+
+	wc->src_qp = source_qpn & MTHCA_NUMBER;
+	wc->slid = FIELD_GET(MTHCA_CQE_SLID, source);
+	wc->sl = FIELD_GET(MTHCA_CQE_SL, source);
+	wc->dlid_path_bits = FIELD_GET(MTHCA_CQE_PATH_BITS, source);
+	wc->pkey_index = 0;
+	wc->port_num = wc->qp->port;
+	if (source & MTHCA_CQE_HAS_GRH)
+		wc->wc_flags |= IB_WC_GRH;
+	if (memfree && (source & MTHCA_CQE_IP_HEADER_GOOD) &&
+	    (cqe->checksum_high << 8 | FIELD_GET(MTHCA_CQE_CHECKSUM_LOW, source_qpn)) == GOOD_CHECKSUM)
+		wc->wc_flags |= IB_WC_IP_CSUM_OK;
+
+	/* QP1 has the P_Key index where others have immediate data. */
+	if (wc->qp->qp_type == IB_QPT_GSI) {
+		wc->pkey_index = be32_get_bits(cqe->immediate, MTHCA_CQE_PKEY_INDEX);
+		wc->wc_flags &= ~IB_WC_WITH_IMM;
+	}
+}
+
+static __always_inline bool take_recv(struct mthca_cq *cq, const struct mthca_cqe *cqe,
+				      struct ib_wc *wc, bool memfree)
+{
+	struct mthca_wq *wq = find_wq(cq, cqe->qpn, false);
+	struct mthca_slot *slot;
+	u32 packet;
+
+	if (unlikely(!wq))
+		return false;
+
+	/* A queue that uses an SRQ has no slots. */
+	slot = mthca_wq_lookup(wq, be32_to_cpu(cqe->wqe));
+	if (slot) {
+		wc->wr_id = slot->wr_id;
+		mthca_wq_retire(wq, slot);
+	} else if (!wq->srq ||
+		   !mthca_srq_queue_complete(wq->srq, be32_to_cpu(cqe->wqe), &wc->wr_id)) {
+		return false;
+	}
+
+	fill_success(wc, wq, cqe, IB_WC_RECV);
+	packet = 1U << (cqe->opcode & MTHCA_CQE_PACKET_KIND);
+	if (packet & (MTHCA_PACKETS_SEND_IMM | MTHCA_PACKETS_WRITE_IMM)) {
+		wc->wc_flags = IB_WC_WITH_IMM;
+		wc->ex.imm_data = cqe->immediate;
+		if (packet & MTHCA_PACKETS_WRITE_IMM)
+			wc->opcode = IB_WC_RECV_RDMA_WITH_IMM;
+	}
+	if (!mthca_is_connected(wc->qp->qp_type))
+		fill_datagram(wc, cqe, memfree);
+	return true;
+}
+
+/*
+ * In Tavor mode one error CQE stands for the rest of its WQE's batch, and for
+ * a number of further batches.  Turn it into the CQE of the next WQE, if any.
+ */
+static bool expand_error(struct mthca_cqe *cqe, const struct mthca_wq *wq,
+			 struct mthca_slot *slot)
+{
+	u32 link = be32_to_cpu(READ_ONCE(slot->wqe->next_size));
+	u16 more = be16_to_cpu(cqe->more_doorbells);
+
+	if (!(link & MTHCA_WQE_UNITS))
+		return false;
+	if (link & MTHCA_WQE_NEW_DOORBELL) {
+		if (!more)
+			return false;
+		cqe->more_doorbells = cpu_to_be16(more - 1);
+	}
+
+	cqe->wqe = cpu_to_be32(mthca_wq_after(wq, slot)->address);
+	cqe->syndrome = MTHCA_SYNDROME_FLUSHED;
+	return true;
+}
+
+static u32 failed_address(struct mthca_cq *cq, const struct mthca_wq *wq,
+			  const struct mthca_cqe *cqe)
+{
+	const struct mthca_ring_shape *shape = wq->srq ? &wq->srq->shape : &wq->shape;
+	u32 address = be32_to_cpu(cqe->wqe);
+
+	if (!wq->is_send && (s32)address < 0 &&
+	    (mthca_cq_dev(cq)->hca->chip->quirks & MTHCA_QUIRK_RECV_ERROR_WRAPS))
+		address += mthca_ring_end(shape);
+	return address;
+}
+
+/* Consume or advance an error CQE.  False if it yields no work completion. */
+static noinline bool take_error(struct mthca_cq *cq, struct mthca_cqe *cqe, struct ib_wc *wc)
+{
+	struct mthca_wq *wq = find_wq(cq, cqe->qpn, mthca_cqe_of_send(cqe));
+	struct mthca_slot *slot = NULL;
+	u64 wr_id;
+
+	if (wq && wq->flush == MTHCA_FLUSH_BEGUN) {
+		mthca_cq_queue_pop(&cq->queue, cqe);
+		return false;
+	}
+
+	if (wq)
+		slot = mthca_wq_lookup(wq, failed_address(cq, wq, cqe));
+	if (slot) {
+		wr_id = slot->wr_id;
+	} else if (!wq || !wq->srq ||
+		   !mthca_srq_queue_complete(wq->srq, failed_address(cq, wq, cqe), &wr_id)) {
+		drop_bad_cqe(cq, cqe);
+		return false;
+	}
+
+	*wc = (struct ib_wc){
+		.wr_id = wr_id,
+		.status = status_of(cqe->syndrome),
+		.opcode = slot && wq->is_send ? slot->completion : IB_WC_RECV,
+		.vendor_err = cqe->vendor_code,
+		.qp = wq->qp,
+	};
+	if (wc->status == IB_WC_RNR_RETRY_EXC_ERR)
+		mthca_count(mthca_cq_dev(cq)->log, MTHCA_RNR_RETRIES_EXHAUSTED);
+
+	if (!slot || cq->queue.memfree || !expand_error(cqe, wq, slot))
+		mthca_cq_queue_pop(&cq->queue, cqe);
+	if (slot)
+		mthca_wq_retire(wq, slot);
+	return true;
+}
+
+/* The driver's own flushes come last, so that they overtake no CQE. */
+static noinline struct ib_wc *attend(struct mthca_cq *cq, struct ib_wc *wc, struct ib_wc *end)
+{
+	if (wc < end)
+		wc = mthca_cq_flush(cq, wc, end);
+	mthca_cq_update_attention(cq);
+	return wc;
+}
+
+static __always_inline int poll_locked(struct mthca_cq *cq, int count, struct ib_wc *first,
+				       bool memfree)
+{
+	unsigned long flags = mthca_cq_lock(cq);
+	struct ib_wc *end = first + count;
+	struct ib_wc *wc = first;
+
+	while (wc < end) {
+		struct mthca_cqe *cqe = mthca_cq_queue_peek(&cq->queue);
+
+		if (!cqe)
+			break;
+
+		if (unlikely(mthca_cqe_failed(cqe))) {
+			wc += take_error(cq, cqe, wc);
+		} else if (cqe->queue & MTHCA_CQE_SEND_QUEUE ? likely(take_send(cq, cqe, wc)) :
+			   likely(take_recv(cq, cqe, wc, memfree))) {
+			mthca_cq_queue_pop(&cq->queue, cqe);
+			wc++;
+		} else {
+			drop_bad_cqe(cq, cqe);
+		}
+	}
+
+	mthca_cq_report(cq, memfree);
+	if (unlikely(cq->attention))
+		wc = attend(cq, wc, end);
+	__mthca_cq_unlock(cq, flags);
+	return wc - first;
+}
+
+/*
+ * Whether the CQ is certainly empty, decided without its lock.  The cursor may
+ * be in a ring that a resize has just replaced; with preemption off, that ring
+ * is not freed yet.
+ */
+static __always_inline bool is_idle(struct mthca_cq *cq)
+{
+	unsigned int changes;
+	bool idle;
+
+	preempt_disable();
+	changes = raw_seqcount_begin(&cq->changes);
+	idle = !mthca_cqe_valid(READ_ONCE(cq->queue.cursor)) && !READ_ONCE(cq->attention) &&
+	       !read_seqcount_retry(&cq->changes, changes);
+	preempt_enable();
+	return idle;
+}
+
+static noinline int tavor_poll_locked(struct mthca_cq *cq, int count, struct ib_wc *wc)
+{
+	return poll_locked(cq, count, wc, false);
+}
+
+static noinline int memfree_poll_locked(struct mthca_cq *cq, int count, struct ib_wc *wc)
+{
+	return poll_locked(cq, count, wc, true);
+}
+
+int mthca_tavor_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
+{
+	struct mthca_cq *cq = to_mthca_cq(ibcq);
+
+	return is_idle(cq) ? 0 : tavor_poll_locked(cq, count, wc);
+}
+
+int mthca_memfree_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
+{
+	struct mthca_cq *cq = to_mthca_cq(ibcq);
+
+	return is_idle(cq) ? 0 : memfree_poll_locked(cq, count, wc);
+}
+
+static noinline int check_missed(struct mthca_cq *cq, enum ib_cq_notify_flags flags)
+{
+	unsigned long irq_flags = mthca_cq_lock(cq);
+	bool flushes = !list_empty(&cq->flush_list);
+	bool missed = flushes || mthca_cq_queue_peek(&cq->queue);
+
+	if (flushes)
+		mthca_cq_kick(cq);
+	mthca_cq_unlock(cq, irq_flags);
+	return missed && (flags & IB_CQ_REPORT_MISSED_EVENTS);
+}
+
+/* It is not known whether arming fires for CQEs older than the last event. */
+static __always_inline int finish_arming(struct mthca_cq *cq, enum ib_cq_notify_flags flags)
+{
+	/* Pairs with mthca_cq_kick(). */
+	smp_store_mb(cq->armed, true);
+
+	if (flags & IB_CQ_REPORT_MISSED_EVENTS ? is_idle(cq) : !READ_ONCE(cq->attention))
+		return 0;
+	return check_missed(cq, flags);
+}
+
+static __always_inline bool solicited_only(enum ib_cq_notify_flags flags)
+{
+	return (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
+}
+
+int mthca_tavor_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	struct mthca_cq *cq = to_mthca_cq(ibcq);
+	enum mthca_db_command command = solicited_only(flags) ? MTHCA_TAVOR_CQ_ARM_SOLICITED :
+								MTHCA_TAVOR_CQ_ARM_ANY;
+
+	mthca_ring(cq->uar, MTHCA_UAR_CQ, mthca_db_command(command, cq->hook.cqn),
+		   USE_CARDS_POSITION);
+	return finish_arming(cq, flags);
+}
+
+int mthca_memfree_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	struct mthca_cq *cq = to_mthca_cq(ibcq);
+	enum mthca_db_command command = solicited_only(flags) ? MTHCA_MEMFREE_CQ_ARM_SOLICITED :
+								MTHCA_MEMFREE_CQ_ARM_ANY;
+	struct mthca_record *record = cq->arm_record.record;
+	u32 sequence = READ_ONCE(cq->arm_sequence);
+	u32 head = READ_ONCE(cq->queue.head);
+	u32 cqn = cq->hook.cqn;
+
+	WRITE_ONCE(record->counter, cpu_to_be32(head));
+	dma_wmb();
+	WRITE_ONCE(record->identity,
+		   cpu_to_be32(FIELD_PREP(MTHCA_RECORD_QUEUE, cqn) |
+			       FIELD_PREP(MTHCA_RECORD_KIND, MTHCA_RECORD_CQ_ARM) |
+			       FIELD_PREP(MTHCA_RECORD_ARM_SEQUENCE, sequence) | command));
+	mthca_ring(cq->uar, MTHCA_UAR_CQ,
+		   mthca_db_command(command, cqn) | FIELD_PREP(MTHCA_DB_CQ_SEQUENCE, sequence), head);
+	return finish_arming(cq, flags);
+}

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The CQEs of a kernel CQ, as one sequence over a chain of rings. */
+
+#include "cq_queue.h"
+
+static bool before(u32 a, u32 b)
+{
+	return (s32)(a - b) < 0;
+}
+
+static struct mthca_cqe *cqe_at(const struct mthca_cq_ring *ring, u32 position)
+{
+	return mthca_buf_at(ring->buf,
+			    mthca_cq_ring_slot(ring, position) * sizeof(struct mthca_cqe));
+}
+
+/* The ring, from @ring onwards, that holds @position. */
+static struct mthca_cq_ring *ring_of(struct mthca_cq_ring *ring, u32 position)
+{
+	while (ring->next && ring->next->started && !before(position, ring->next->start))
+		ring = ring->next;
+	return ring;
+}
+
+static struct mthca_cqe *locate(const struct mthca_cq_queue *queue, u32 position)
+{
+	return cqe_at(ring_of(queue->ring, position), position);
+}
+
+/* Make the cursor follow the head. */
+void mthca_cq_queue_seek(struct mthca_cq_queue *queue)
+{
+	struct mthca_cq_ring *ring = ring_of(queue->ring, queue->head);
+	struct mthca_cqe *cqe = cqe_at(ring, queue->head);
+	u32 slot = mthca_cq_ring_slot(ring, queue->head);
+	u32 run = mthca_buf_run(ring->buf, slot * sizeof(*cqe)) / sizeof(*cqe);
+
+	queue->ring = ring;
+	queue->run_end = cqe + min(run, ring->mask + 1 - slot);
+	WRITE_ONCE(queue->cursor, cqe);
+}
+
+void mthca_cq_queue_init(struct mthca_cq_queue *queue, struct mthca_cq_ring *ring,
+			 bool memfree)
+{
+	*queue = (struct mthca_cq_queue){ .ring = ring, .oldest = ring, .memfree = memfree };
+	ring->started = true;
+	mthca_cq_queue_seek(queue);
+}
+
+/* The newest ring that the card is known to have used. */
+static struct mthca_cq_ring *newest(const struct mthca_cq_queue *queue)
+{
+	struct mthca_cq_ring *ring = queue->ring;
+
+	while (ring->next && ring->next->started)
+		ring = ring->next;
+	return ring;
+}
+
+static u32 first_in(const struct mthca_cq_queue *queue, const struct mthca_cq_ring *ring)
+{
+	return ring == queue->ring || before(ring->start, queue->head) ? queue->head : ring->start;
+}
+
+/* The position after the newest ring's last CQE.  Its CQEs form one run. */
+static u32 end_of(const struct mthca_cq_queue *queue, const struct mthca_cq_ring *ring)
+{
+	u32 first = first_in(queue, ring);
+	u32 low = 0, high = ring->mask + 1;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (mthca_cqe_valid(cqe_at(ring, first + middle)))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	dma_rmb();
+	return first + low;
+}
+
+/*
+ * Suppose that the card left @old at @position.  A mem-free card goes on from
+ * its count of CQEs, and one in Tavor mode from its slot in the old ring.
+ */
+static void assume_switch(const struct mthca_cq_queue *queue, struct mthca_cq_ring *old,
+			  u32 position)
+{
+	old->next->start = position;
+	old->next->bias = queue->memfree ? 0 : mthca_cq_ring_slot(old, position) - position;
+}
+
+/*
+ * Find out, without the firmware's word, whether the card has gone over to a
+ * ring on offer.  It has if there is a CQE where it would have continued, and
+ * the old ring, looked at afterwards, still ends where it did.
+ */
+static void detect_switch(struct mthca_cq_queue *queue)
+{
+	struct mthca_cq_ring *old = newest(queue);
+	u32 end, seen;
+
+	if (!old->next)
+		return;
+
+	end = end_of(queue, old);
+	do {
+		bool continued;
+
+		seen = end;
+		assume_switch(queue, old, seen);
+		continued = mthca_cqe_valid(cqe_at(old->next, seen));
+		dma_rmb();
+		end = end_of(queue, old);
+		old->next->started = continued && end == seen;
+	} while (end != seen);
+}
+
+/* mthca_cq_queue_peek() for when the head's ring is not the only one. */
+struct mthca_cqe *mthca_cq_queue_look_ahead(struct mthca_cq_queue *queue)
+{
+	detect_switch(queue);
+	mthca_cq_queue_seek(queue);
+	if (!mthca_cqe_valid(queue->cursor))
+		return NULL;
+
+	dma_rmb();
+	return queue->cursor;
+}
+
+/* How many CQEs are queued, in all rings.  It takes logarithmic time. */
+u32 mthca_cq_queue_count(struct mthca_cq_queue *queue)
+{
+	detect_switch(queue);
+	return end_of(queue, newest(queue)) - queue->head;
+}
+
+/* Remove the CQEs for which @drop returns true.  The rest keep their order. */
+void mthca_cq_queue_purge(struct mthca_cq_queue *queue,
+			  bool (*drop)(const struct mthca_cqe *cqe, void *data),
+			  void *data)
+{
+	u32 left = mthca_cq_queue_count(queue);
+	u32 dropped = 0;
+
+	/* The card is adding at the other end, so close the gaps towards it. */
+	while (left--) {
+		struct mthca_cqe *cqe = locate(queue, queue->head + left);
+
+		if (drop(cqe, data))
+			dropped++;
+		else if (dropped)
+			*locate(queue, queue->head + left + dropped) = *cqe;
+	}
+
+	while (dropped--)
+		WRITE_ONCE(locate(queue, queue->head++)->owner, MTHCA_CARD_OWNS);
+	mthca_cq_queue_seek(queue);
+}
+
+/* Add an empty ring that the card is about to be told of. */
+void mthca_cq_queue_offer(struct mthca_cq_queue *queue, struct mthca_cq_ring *ring)
+{
+	ring->next = NULL;
+	ring->started = false;
+	newest(queue)->next = ring;
+}
+
+/* The firmware says that it took the offer, so the old ring has its last CQE. */
+void mthca_cq_queue_switch(struct mthca_cq_queue *queue)
+{
+	struct mthca_cq_ring *old = newest(queue);
+
+	if (old->next) {
+		assume_switch(queue, old, end_of(queue, old));
+		old->next->started = true;
+	}
+	mthca_cq_queue_seek(queue);
+}
+
+/* The firmware refused the offer.  False if the card uses the ring even so. */
+bool mthca_cq_queue_withdraw(struct mthca_cq_queue *queue)
+{
+	struct mthca_cq_ring *old;
+
+	detect_switch(queue);
+	old = newest(queue);
+	if (!old->next)
+		return false;
+
+	old->next = NULL;
+	return true;
+}
+
+/**
+ * mthca_cq_queue_migrate() - move some CQEs into the newest ring
+ * @queue: a queue whose CQEs, by the card's count too, fit in that ring
+ * @most: the most to move
+ *
+ * The newest go first, while pollers take the oldest, so that the sequence is
+ * whole between calls.
+ *
+ * Return: how many were moved; less than @most when no more can be.
+ */
+u32 mthca_cq_queue_migrate(struct mthca_cq_queue *queue, u32 most)
+{
+	struct mthca_cq_ring *target = newest(queue);
+	struct mthca_cq_ring *ring;
+	u32 moved;
+
+	for (moved = 0; moved < most && first_in(queue, target) != queue->head; moved++) {
+		struct mthca_cqe *from = locate(queue, target->start - 1);
+		struct mthca_cqe *to = cqe_at(target, target->start - 1);
+
+		if (mthca_cqe_valid(to))
+			break;
+
+		*to = *from;
+		WRITE_ONCE(from->owner, MTHCA_CARD_OWNS);
+		target->start--;
+	}
+
+	/* A ring in the middle of the chain may have been emptied. */
+	for (ring = queue->ring; ring != target; ring = ring->next)
+		if (before(target->start, ring->next->start))
+			ring->next->start = target->start;
+
+	mthca_cq_queue_seek(queue);
+	return moved;
+}
+
+/* Unlink a ring that the head has left behind, or return NULL. */
+struct mthca_cq_ring *mthca_cq_queue_retire(struct mthca_cq_queue *queue)
+{
+	struct mthca_cq_ring *ring = queue->oldest;
+
+	if (ring == queue->ring)
+		return NULL;
+
+	queue->oldest = ring->next;
+	return ring;
+}

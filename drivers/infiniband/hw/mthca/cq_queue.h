@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The CQEs of a kernel CQ, as one sequence over a chain of rings.  This works
+ * on plain memory and takes no lock.
+ *
+ * Every CQE has a position, which counts up for ever and wraps at 2^32.  A
+ * resize adds a ring to the chain, and from some position on the card writes
+ * to that one.  CQEs keep their positions when they migrate to it.
+ */
+#ifndef MTHCA_CQ_QUEUE_H
+#define MTHCA_CQ_QUEUE_H
+
+#include <asm/barrier.h>
+
+#include "buf.h"
+#include "hw/cq.h"
+
+/**
+ * struct mthca_cq_ring - one ring of the chain
+ * @buf: its memory, in which the card owns each slot that holds no CQE
+ * @next: the newer ring, if any
+ * @mask: its number of slots, less one
+ * @bias: position p is in slot (p + @bias) & @mask
+ * @start: its first position, meaningful until the head reaches it
+ * @started: @bias and @start are known.  Only the newest ring can lack them.
+ */
+struct mthca_cq_ring {
+	const struct mthca_buf *buf;
+	struct mthca_cq_ring *next;
+	u32 mask;
+	u32 bias;
+	u32 start;
+	bool started;
+};
+
+/**
+ * struct mthca_cq_queue - the chain
+ * @cursor: the slot of @head in @ring
+ * @run_end: where the contiguous slots after @cursor end
+ * @head: the position of the oldest CQE
+ * @ring: the ring that holds @head, or the one before it
+ * @oldest: the first ring not yet retired
+ * @memfree: which rule the card follows when it changes rings
+ */
+struct mthca_cq_queue {
+	struct mthca_cqe *cursor;
+	struct mthca_cqe *run_end;
+	u32 head;
+	struct mthca_cq_ring *ring;
+	struct mthca_cq_ring *oldest;
+	bool memfree;
+};
+
+void mthca_cq_queue_init(struct mthca_cq_queue *queue, struct mthca_cq_ring *ring,
+			 bool memfree);
+void mthca_cq_queue_seek(struct mthca_cq_queue *queue);
+struct mthca_cqe *mthca_cq_queue_look_ahead(struct mthca_cq_queue *queue);
+u32 mthca_cq_queue_count(struct mthca_cq_queue *queue);
+void mthca_cq_queue_purge(struct mthca_cq_queue *queue,
+			  bool (*drop)(const struct mthca_cqe *cqe, void *data),
+			  void *data);
+
+/* A resize: offer, then switch or withdraw, then migrate and retire. */
+void mthca_cq_queue_offer(struct mthca_cq_queue *queue, struct mthca_cq_ring *ring);
+void mthca_cq_queue_switch(struct mthca_cq_queue *queue);
+bool mthca_cq_queue_withdraw(struct mthca_cq_queue *queue);
+u32 mthca_cq_queue_migrate(struct mthca_cq_queue *queue, u32 most);
+struct mthca_cq_ring *mthca_cq_queue_retire(struct mthca_cq_queue *queue);
+
+static __always_inline bool mthca_cqe_valid(const struct mthca_cqe *cqe)
+{
+	return !(READ_ONCE(cqe->owner) & MTHCA_CARD_OWNS);
+}
+
+static __always_inline bool mthca_cqe_failed(const struct mthca_cqe *cqe)
+{
+	return cqe->opcode >= MTHCA_CQE_RECV_ERROR;
+}
+
+static inline bool mthca_cqe_of_send(const struct mthca_cqe *cqe)
+{
+	if (mthca_cqe_failed(cqe))
+		return cqe->opcode == MTHCA_CQE_SEND_ERROR;
+	return cqe->queue & MTHCA_CQE_SEND_QUEUE;
+}
+
+static inline u32 mthca_cq_ring_slot(const struct mthca_cq_ring *ring, u32 position)
+{
+	return (position + ring->bias) & ring->mask;
+}
+
+/* The oldest CQE, or NULL. */
+static __always_inline struct mthca_cqe *mthca_cq_queue_peek(struct mthca_cq_queue *queue)
+{
+	struct mthca_cqe *cqe = queue->cursor;
+
+	if (!mthca_cqe_valid(cqe))
+		return unlikely(queue->ring->next) ? mthca_cq_queue_look_ahead(queue) : NULL;
+
+	dma_rmb();
+	return cqe;
+}
+
+/* Consume the CQE that mthca_cq_queue_peek() has just returned. */
+static __always_inline void mthca_cq_queue_pop(struct mthca_cq_queue *queue,
+					       struct mthca_cqe *cqe)
+{
+	WRITE_ONCE(cqe->owner, MTHCA_CARD_OWNS);
+	queue->head++;
+	if (unlikely(++cqe == queue->run_end))
+		mthca_cq_queue_seek(queue);
+	else
+		WRITE_ONCE(queue->cursor, cqe);
+}
+
+#endif

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Event queues: their rings, and where their entries are delivered. */
+
+#include <trace/events/mthca.h>
+
+#include "eq.h"
+#include "fw.h"
+
+/* The card learns of consumed entries at least this often. */
+#define REPORT_INTERVAL	32
+/* The most for one interrupt.  Arming a queue that has more raises another. */
+#define BUDGET		512
+
+/* Add the next queue, armed, with room for @events. */
+int mthca_eq_create(struct mthca_eqs *eqs, u8 eqn, u32 events, u8 interrupt)
+{
+	u32 slots = min_t(u32, roundup_pow_of_two(events + 2 * REPORT_INTERVAL),
+			  MTHCA_MAX_EQ_SLOTS);
+	u32 armed = eqs->memfree ? MTHCA_EQ_MEMFREE_ARMED : MTHCA_EQ_TAVOR_ARMED;
+	struct mthca_eq *eq = &eqs->eq[eqs->count];
+	__be32 pdn = cpu_to_be32(eqs->regions->own_pdn);
+	struct mthca_eq_context context;
+	int err;
+
+	*eq = (struct mthca_eq){
+		.eqs = eqs,
+		.mask = slots - 1,
+		.eqn = eqn,
+		.role = eqs->count < MTHCA_BASIC_EQS ? eqs->count : MTHCA_EQ_COMPLETION,
+	};
+	spin_lock_init(&eq->lock);
+
+	err = mthca_queue_mem_for_events(eqs->regions, &eq->mem,
+					 slots * sizeof(struct mthca_eqe), "probe");
+	if (err)
+		return err;
+
+	context = (struct mthca_eq_context){
+		.flags = cpu_to_be32(MTHCA_EQ_CARD_OWNED | MTHCA_EQ_TRANSLATE |
+				     FIELD_PREP(MTHCA_EQ_STATE, armed)),
+		.ring_high = cpu_to_be32(upper_32_bits(eq->mem.address)),
+		.ring_low = cpu_to_be32(lower_32_bits(eq->mem.address)),
+		.size_and_uar = cpu_to_be32(FIELD_PREP(MTHCA_EQ_LOG_SLOTS, ilog2(slots)) |
+					    (eqs->memfree ? 0 : eqs->uar->index)),
+		.tavor_pdn = eqs->memfree ? 0 : pdn,
+		.interrupt = cpu_to_be32(interrupt),
+		.memfree_pdn = eqs->memfree ? pdn : 0,
+		.ring_key = cpu_to_be32(eq->mem.region.key),
+	};
+	err = mthca_fw_give(&eqs->bus->cmdq, MTHCA_CMD_SW2HW_EQ, eqn, &context,
+			    sizeof(context));
+	if (err)
+		mthca_queue_mem_free(eqs->regions, &eq->mem);
+	else
+		eqs->count++;
+	return err;
+}
+
+void mthca_eq_destroy_all(struct mthca_eqs *eqs)
+{
+	while (eqs->count) {
+		struct mthca_eq *eq = &eqs->eq[--eqs->count];
+
+		mthca_fw_take(&eqs->bus->cmdq, MTHCA_CMD_HW2SW_EQ, eq->eqn);
+		mthca_queue_mem_free(eqs->regions, &eq->mem);
+	}
+}
+
+static __always_inline void ring_eq(struct mthca_eqs *eqs, enum mthca_db_command command,
+				    u8 eqn, u32 argument)
+{
+	mthca_ring(eqs->uar, MTHCA_UAR_EQ, mthca_db_command(command, eqn), argument);
+}
+
+void mthca_eq_arm(struct mthca_eqs *eqs, u32 eqn_mask)
+{
+	if (eqs->memfree) {
+		mthca_bus_write(eqs->bus, eqs->fw->eq_arm + 4, eqn_mask);
+		return;
+	}
+
+	for (; eqn_mask; eqn_mask &= eqn_mask - 1)
+		ring_eq(eqs, MTHCA_TAVOR_EQ_ARM, __ffs(eqn_mask), 0);
+}
+
+static void report_head(struct mthca_eq *eq)
+{
+	struct mthca_eqs *eqs = eq->eqs;
+
+	if (eqs->memfree)
+		mthca_bus_write(eqs->bus, eqs->fw->eq_consumers + 8 * eq->eqn, eq->head);
+	else
+		ring_eq(eqs, MTHCA_TAVOR_EQ_SET_CONSUMER, eq->eqn, eq->head & eq->mask);
+}
+
+static __always_inline void deliver_completion(struct mthca_eq *eq, u32 cqn)
+{
+	struct mthca_eqs *eqs = eq->eqs;
+	struct mthca_cq_hook *hook = mthca_eqs_find(eqs, cqn);
+
+	/* Until this, a Tavor-mode CQ cannot be armed again. */
+	if (!eqs->memfree)
+		ring_eq(eqs, MTHCA_TAVOR_EQ_ACK_CQ, eq->eqn, cqn);
+
+	if (likely(hook))
+		hook->notify(hook);
+	else
+		mthca_count(eqs->bus->cmdq.log, MTHCA_BAD_EVENTS);
+}
+
+static bool deliver_async(struct mthca_eqs *eqs, const struct mthca_eqe *eqe)
+{
+	struct mthca_cmdq *cmdq = &eqs->bus->cmdq;
+
+	switch (eqe->type) {
+	case MTHCA_EVENT_CARD_FAILED:
+		mthca_cmdq_kill(cmdq, "it raised a fatal event");
+		return true;
+	case MTHCA_EVENT_DDR_CORRECTED:
+		mthca_complain(cmdq->log, "the card corrected an error in its memory");
+		return true;
+	default:
+		return !eqs->listener || eqs->listener->event(eqs->listener, eqe);
+	}
+}
+
+static noinline void deliver_other(struct mthca_eq *eq, const struct mthca_eqe *in_ring)
+{
+	struct mthca_cmdq *cmdq = &eq->eqs->bus->cmdq;
+	/* A copy, so that what was checked is what is used. */
+	const struct mthca_eqe eqe = *in_ring;
+
+	barrier();
+	if (eqe.type == MTHCA_EVENT_EQ_OVERFLOW) {
+		mthca_cmdq_kill(cmdq, "event queue %u overflowed", eq->eqn);
+	} else if (eq->role == MTHCA_EQ_COMMAND && eqe.type == MTHCA_EVENT_COMMAND) {
+		mthca_cmd_reply(cmdq, be32_get_bits(eqe.subject, MTHCA_EQE_TOKEN),
+				be32_get_bits(eqe.detail, MTHCA_EQE_STATUS),
+				be64_to_cpu(eqe.result));
+	} else if (eq->role != MTHCA_EQ_ASYNC || !deliver_async(eq->eqs, &eqe)) {
+		mthca_count(cmdq->log, MTHCA_BAD_EVENTS);
+		mthca_debug(cmdq->log, "dropped an event of type %#x about %#x", eqe.type,
+			    be32_to_cpu(eqe.subject));
+	}
+}
+
+static __always_inline unsigned int consume(struct mthca_eq *eq, bool completions,
+					    unsigned int budget)
+{
+	unsigned int done = 0;
+
+	while (done < budget) {
+		struct mthca_eqe *eqe = mthca_buf_at(&eq->mem.buf,
+						     (eq->head & eq->mask) * sizeof(*eqe));
+		u32 subject;
+
+		if (READ_ONCE(eqe->owner) & MTHCA_CARD_OWNS)
+			break;
+		dma_rmb();
+
+		subject = be32_get_bits(READ_ONCE(eqe->subject), MTHCA_NUMBER);
+		trace_mthca_event(&eq->eqs->bus->pdev->dev, eq->eqn, eqe->type, subject);
+		if (completions && likely(eqe->type == MTHCA_EVENT_COMPLETION))
+			deliver_completion(eq, subject);
+		else
+			deliver_other(eq, eqe);
+
+		WRITE_ONCE(eqe->owner, MTHCA_CARD_OWNS);
+		eq->head++;
+		if (!(++done % REPORT_INTERVAL))
+			report_head(eq);
+	}
+
+	if (done % REPORT_INTERVAL)
+		report_head(eq);
+	return done;
+}
+
+static unsigned int consume_locked(struct mthca_eq *eq, unsigned int budget)
+{
+	unsigned long flags;
+	unsigned int done;
+
+	spin_lock_irqsave(&eq->lock, flags);
+	done = consume(eq, false, budget);
+	spin_unlock_irqrestore(&eq->lock, flags);
+	return done;
+}
+
+/* Deliver a batch of events and return their number.  This does not arm. */
+unsigned int mthca_eq_drain(struct mthca_eq *eq)
+{
+	if (eq->role == MTHCA_EQ_COMPLETION)
+		return consume(eq, true, BUDGET);
+	return consume_locked(eq, BUDGET);
+}
+
+irqreturn_t mthca_eq_completion_interrupt(int irq, void *data)
+{
+	struct mthca_eq *eq = data;
+
+	consume(eq, true, BUDGET);
+	mthca_eq_arm(eq->eqs, BIT(eq->eqn));
+	return IRQ_HANDLED;
+}
+
+/*
+ * Deliver the asynchronous events that the card has raised so far.  When this
+ * returns, the listener no longer uses an object that it could not find.
+ */
+void mthca_eqs_settle(struct mthca_eqs *eqs)
+{
+	struct mthca_eq *eq = &eqs->eq[MTHCA_EQ_ASYNC];
+	unsigned int done;
+
+	for (done = 0; done <= eq->mask; done += BUDGET)
+		if (consume_locked(eq, BUDGET) < BUDGET)
+			break;
+}
+
+void mthca_eqs_listen(struct mthca_eqs *eqs, struct mthca_listener *listener)
+{
+	struct mthca_eq *eq = &eqs->eq[MTHCA_EQ_ASYNC];
+
+	spin_lock_irq(&eq->lock);
+	eqs->listener = listener;
+	spin_unlock_irq(&eq->lock);
+}
+
+void mthca_eqs_hook(struct mthca_eqs *eqs, struct mthca_cq_hook *hook)
+{
+	/* Pairs with mthca_eqs_find(). */
+	smp_store_release(&eqs->hooks[hook->cqn & eqs->hook_mask], hook);
+}
+
+/*
+ * On return no handler uses @hook.  All vectors are waited for, since a faulty
+ * card could name the CQ on any of them.
+ */
+void mthca_eqs_unhook(struct mthca_eqs *eqs, struct mthca_cq_hook *hook)
+{
+	unsigned int vector;
+
+	WRITE_ONCE(eqs->hooks[hook->cqn & eqs->hook_mask], NULL);
+	for (vector = 0; vector < mthca_eqs_vectors(eqs); vector++)
+		synchronize_irq(mthca_eq_of_vector(eqs, vector)->irq);
+	mthca_eqs_settle(eqs);
+}

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Fast memory registration.  The cards have no such work request, so the
+ * driver rewrites the protection table while the request is being posted, and
+ * queues a NOP to complete in its place.  After an invalidation that NOP is
+ * gated: it and all behind it wait until the card has forgotten the old key.
+ */
+
+#include "fast_reg.h"
+#include "fw.h"
+#include "pd.h"
+#include "wqe.h"
+
+/**
+ * struct mthca_fast_mr - a region for fast registration
+ * @ibmr: the core's part
+ * @region: its entry in the protection table, with the key last registered
+ * @lock: protects the entry, @live and @ticket
+ * @live: the entry is valid
+ * @ticket: the SYNC_TPT that covers its last invalidation
+ * @serial: varies the keys that the driver chooses
+ * @offset: of the first byte within its page
+ * @nr_pages: how many of @pages are in use
+ * @max_pages: the size of @pages
+ * @pages: the next mapping, which may be made while the last is still live
+ */
+struct mthca_fast_mr {
+	struct ib_mr ibmr;
+	struct mthca_region region;
+	spinlock_t lock;
+	bool live;
+	u32 ticket;
+	u32 serial;
+	u32 offset;
+	u32 nr_pages;
+	u32 max_pages;
+	__be64 pages[];
+};
+
+static struct mthca_fast_mr *to_fast_mr(struct ib_mr *ibmr)
+{
+	return container_of(ibmr, struct mthca_fast_mr, ibmr);
+}
+
+static u32 index_of(const struct mthca_dev *dev, u32 key)
+{
+	return mthca_key_index(&dev->hca->key_format, key);
+}
+
+static int create_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr, u32 pdn)
+{
+	const struct mthca_region_attr empty = { .pdn = pdn, .page_shift = PAGE_SHIFT };
+	struct mthca_regions *regions = &dev->hca->regions;
+	int err;
+
+	err = mthca_mtt_alloc(&regions->mtts, &mr->region.pages, mr->max_pages, true,
+			      "alloc_mr") ?:
+	      mthca_region_create(regions, &mr->region, &empty, "alloc_mr");
+	if (err)
+		return err;
+
+	err = xa_insert_irq(&dev->fast_mrs, index_of(dev, mr->region.key), mr, GFP_KERNEL);
+	if (err)
+		mthca_region_destroy(regions, &mr->region);
+	else
+		mthca_region_invalidate(regions, &mr->region);
+	return err;
+}
+
+struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
+{
+	struct mthca_dev *dev = to_mthca(pd->device);
+	struct mthca_fast_mr *mr;
+	int err;
+
+	if (type != IB_MR_TYPE_MEM_REG)
+		return ERR_PTR(mthca_refuse(dev->log, -EINVAL, "alloc_mr",
+					    "regions of type %u are not supported", type));
+	err = mthca_check_limit(dev->log, "alloc_mr", "max_num_sg", max_pages,
+				MTHCA_FAST_REG_PAGES);
+	if (err)
+		return ERR_PTR(err);
+
+	max_pages = max(max_pages, 1U);
+	mr = kzalloc(struct_size(mr, pages, max_pages), GFP_KERNEL);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+
+	spin_lock_init(&mr->lock);
+	mr->max_pages = max_pages;
+	mr->serial = atomic_read(&dev->hca->regions.numbers.serial) + 1;
+	err = create_entry(dev, mr, to_mthca_pd(pd)->pdn);
+	if (err) {
+		kfree(mr);
+		return ERR_PTR(err);
+	}
+
+	mr->ibmr.lkey = mr->region.key;
+	mr->ibmr.rkey = mr->region.key;
+	return &mr->ibmr;
+}
+
+void mthca_free_fast_mr(struct ib_mr *ibmr)
+{
+	struct mthca_dev *dev = to_mthca(ibmr->device);
+	struct mthca_fast_mr *mr = to_fast_mr(ibmr);
+
+	xa_erase_irq(&dev->fast_mrs, index_of(dev, mr->region.key));
+	mthca_region_invalidate(&dev->hca->regions, &mr->region);
+	mthca_fw_undo(mthca_dev_cmdq(dev), MTHCA_CMD_SYNC_TPT, 0);
+	mthca_region_forget(&dev->hca->regions, &mr->region);
+	kfree(mr);
+}
+
+/*
+ * In Tavor mode the byte that consumers change is part of the index, so the
+ * driver picks the key and puts it where they look for it.
+ */
+static u32 choose_key(struct mthca_dev *dev, struct mthca_fast_mr *mr)
+{
+	u32 key = mthca_key_make(&dev->hca->key_format, index_of(dev, mr->region.key),
+				 mr->serial);
+
+	mr->ibmr.lkey = key;
+	mr->ibmr.rkey = key;
+	return key;
+}
+
+static int add_page(struct ib_mr *ibmr, u64 address)
+{
+	struct mthca_fast_mr *mr = to_fast_mr(ibmr);
+
+	if (mr->nr_pages == mr->max_pages)
+		return -ENOMEM;
+
+	mr->pages[mr->nr_pages++] = cpu_to_be64(address | MTHCA_MTT_PRESENT);
+	return 0;
+}
+
+int mthca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
+		    unsigned int *offset)
+{
+	struct mthca_dev *dev = to_mthca(ibmr->device);
+	struct mthca_fast_mr *mr = to_fast_mr(ibmr);
+	int mapped;
+
+	if (!mthca_is_fast_mr(ibmr))
+		return mthca_refuse(dev->log, -EINVAL, "map_mr_sg",
+				    "the region is not from ib_alloc_mr()");
+	if (!is_power_of_2(ibmr->page_size) || ibmr->page_size < BIT(dev->hca->caps.min_page_shift))
+		return mthca_refuse(dev->log, -EINVAL, "map_mr_sg",
+				    "the card has no pages of %u bytes", ibmr->page_size);
+
+	mr->nr_pages = 0;
+	mapped = ib_sg_to_pages(ibmr, sg, nents, offset, add_page);
+	mr->offset = ibmr->iova & (ibmr->page_size - 1);
+	if (dev->hca->key_format.echoed)
+		choose_key(dev, mr);
+	return mapped;
+}
+
+static void invalidate(struct mthca_dev *dev, struct mthca_fast_mr *mr)
+{
+	lockdep_assert_held(&mr->lock);
+
+	if (!mr->live)
+		return;
+
+	mthca_region_invalidate(&dev->hca->regions, &mr->region);
+	mr->live = false;
+	mr->ticket = mthca_sync_ticket(&dev->hca->sync);
+	mthca_count(dev->log, MTHCA_INVALIDATIONS);
+}
+
+static void write_gate(struct mthca_dev *dev, struct mthca_slot *slot,
+		       const struct mthca_fast_mr *mr, const struct ib_send_wr *wr,
+		       enum ib_wc_opcode completion)
+{
+	mthca_write_nop(slot, wr, completion);
+	slot->ticket = mr->ticket;
+	slot->gated = mthca_sync_pending(&dev->hca->sync, mr->ticket);
+}
+
+static const char *reg_problem(struct ib_qp *qp, const struct ib_reg_wr *wr)
+{
+	struct mthca_dev *dev = to_mthca(qp->device);
+	const struct mthca_fast_mr *mr = to_fast_mr(wr->mr);
+	const struct ib_mr *ibmr = wr->mr;
+
+	if (!ibmr || !mthca_is_fast_mr(ibmr) || ibmr->pd != qp->pd)
+		return "the region is not from ib_alloc_mr() in the QP's PD";
+	if (!dev->hca->key_format.echoed && (wr->key ^ mr->region.key) > U8_MAX)
+		return "more than the key's low byte has changed";
+	if (!mr->nr_pages || ibmr->length > (u64)mr->nr_pages * ibmr->page_size - mr->offset)
+		return "the region is longer than what was mapped";
+	if ((ibmr->iova & (ibmr->page_size - 1)) != mr->offset)
+		return "the iova and the memory lie differently within a page";
+	return NULL;
+}
+
+static u32 next_key(struct mthca_dev *dev, struct mthca_fast_mr *mr,
+		    const struct ib_reg_wr *wr)
+{
+	u32 key = wr->key;
+
+	if (dev->hca->key_format.echoed) {
+		key = choose_key(dev, mr);
+		mr->serial++;
+	}
+	return key;
+}
+
+/* Called under the send queue's lock, with a free @slot. */
+int mthca_post_reg_mr(struct ib_qp *qp, struct mthca_slot *slot, const struct ib_reg_wr *wr,
+		      bool stopped)
+{
+	struct mthca_dev *dev = to_mthca(qp->device);
+	struct mthca_fast_mr *mr = to_fast_mr(wr->mr);
+	const char *problem = reg_problem(qp, wr);
+	struct mthca_region_attr attr;
+
+	if (problem)
+		return mthca_refuse(dev->log, -EINVAL, "post_send", "REG_MR: %s", problem);
+
+	if (stopped) {
+		mthca_write_nop(slot, &wr->wr, IB_WC_REG_MR);
+		return 0;
+	}
+
+	attr = (struct mthca_region_attr){
+		.pdn = to_mthca_pd(qp->pd)->pdn,
+		.access = wr->access,
+		.start = mr->ibmr.iova,
+		.length = mr->ibmr.length,
+		.page_shift = ilog2(mr->ibmr.page_size),
+	};
+
+	spin_lock(&mr->lock);
+	invalidate(dev, mr);
+	mthca_region_remap(&dev->hca->regions, &mr->region, next_key(dev, mr, wr), &attr,
+			   mr->pages, mr->nr_pages);
+	mr->live = true;
+	/* The new key may equal one that the card still remembers. */
+	write_gate(dev, slot, mr, &wr->wr, IB_WC_REG_MR);
+	spin_unlock(&mr->lock);
+	return 0;
+}
+
+/* Likewise.  A region that is invalid already may be invalidated again. */
+int mthca_post_local_inv(struct ib_qp *qp, struct mthca_slot *slot,
+			 const struct ib_send_wr *wr)
+{
+	struct mthca_dev *dev = to_mthca(qp->device);
+	u32 key = wr->ex.invalidate_rkey;
+	struct mthca_fast_mr *mr;
+	bool known = false;
+
+	xa_lock(&dev->fast_mrs);
+	mr = xa_load(&dev->fast_mrs, index_of(dev, key));
+	if (mr && mr->ibmr.pd == qp->pd) {
+		spin_lock(&mr->lock);
+		known = !mr->live || mr->region.key == key;
+		if (known) {
+			invalidate(dev, mr);
+			write_gate(dev, slot, mr, wr, IB_WC_LOCAL_INV);
+		}
+		spin_unlock(&mr->lock);
+	}
+	xa_unlock(&dev->fast_mrs);
+
+	if (known)
+		return 0;
+	return mthca_refuse(dev->log, -EINVAL, "post_send",
+			    "LOCAL_INV: no region in the QP's PD has key %#x", key);
+}

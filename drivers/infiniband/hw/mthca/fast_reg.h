@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Fast memory registration, which the driver does in the card's stead. */
+#ifndef MTHCA_FAST_REG_H
+#define MTHCA_FAST_REG_H
+
+#include "dev.h"
+#include "wq.h"
+
+/* One page of page table entries. */
+#define MTHCA_FAST_REG_PAGES 512
+
+struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages);
+int mthca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
+		    unsigned int *offset);
+void mthca_free_fast_mr(struct ib_mr *ibmr);
+
+int mthca_post_reg_mr(struct ib_qp *qp, struct mthca_slot *slot, const struct ib_reg_wr *wr,
+		      bool stopped);
+int mthca_post_local_inv(struct ib_qp *qp, struct mthca_slot *slot,
+			 const struct ib_send_wr *wr);
+
+static inline bool mthca_is_fast_mr(const struct ib_mr *ibmr)
+{
+	return ibmr->device->ops.alloc_mr && ibmr->type == IB_MR_TYPE_MEM_REG;
+}
+
+#endif

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A running card: its firmware, and the resources that verbs are built from. */
+#ifndef MTHCA_HCA_H
+#define MTHCA_HCA_H
+
+#include <linux/dmapool.h>
+
+#include "eq.h"
+#include "hw/qp.h"
+#include "records.h"
+#include "sync.h"
+
+#define MTHCA_MAX_PDS 32768
+
+/* Where Tavor mode keeps the address vectors of kernel AHs. */
+struct mthca_vectors {
+	struct ida in_ddr;
+	struct dma_pool *pool;
+};
+
+/* All of it is built afresh after each reset. */
+struct mthca_hca {
+	const struct mthca_chip *chip;
+	struct mthca_log *log;
+	struct mthca_bus bus;
+	struct workqueue_struct *workqueue;
+
+	struct mthca_firmware fw;
+	struct mthca_caps caps;
+	struct mthca_board board;
+	struct mthca_key_format key_format;
+	bool fast_reg;
+
+	/* Tavor mode */
+	u64 ddr_start;
+	/* Mem-free */
+	bool card_memory_enabled;
+	struct mthca_buf fw_area;
+	struct mthca_buf aux_area;
+
+	struct mthca_table tables[MTHCA_NR_TABLES];
+	struct mthca_regions regions;
+	struct mthca_sync sync;
+	struct mthca_uar uar;
+	struct mthca_numbers user_uars;
+	struct mthca_records records;
+	struct mthca_vectors vectors;
+	struct mthca_eqs eqs;
+};
+
+static inline struct mthca_cmdq *mthca_cmdq(struct mthca_hca *hca)
+{
+	return &hca->bus.cmdq;
+}
+
+static inline bool mthca_dead(struct mthca_hca *hca)
+{
+	return mthca_cmdq_dead(mthca_cmdq(hca));
+}
+
+static inline u32 mthca_reads_in(const struct mthca_hca *hca)
+{
+	return hca->tables[MTHCA_TABLE_RDB].at.entry_size / MTHCA_RDB_ENTRY_SIZE;
+}
+
+/* The stages of bringing a card up, in order.  Each undoes itself if it fails. */
+int mthca_firmware_start(struct mthca_hca *hca);
+void mthca_firmware_stop(struct mthca_hca *hca);
+int mthca_tables_start(struct mthca_hca *hca);
+void mthca_tables_stop(struct mthca_hca *hca);
+int mthca_engine_start(struct mthca_hca *hca);
+void mthca_engine_stop(struct mthca_hca *hca);
+int mthca_resources_start(struct mthca_hca *hca);
+void mthca_resources_stop(struct mthca_hca *hca);
+int mthca_events_start(struct mthca_hca *hca);
+void mthca_events_stop(struct mthca_hca *hca);
+
+#endif

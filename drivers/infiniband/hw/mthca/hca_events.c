@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Interrupts: connecting the event queues to them, and proving that they work. */
+
+#include <linux/iopoll.h>
+
+#include "fw.h"
+#include "hca.h"
+#include "hw/setup.h"
+
+#define MAX_ASYNC_EVENTS	16000
+#define NOP_SUBJECT		0x1f
+#define INTERRUPT_WAIT_US	(100 * USEC_PER_MSEC)
+#define INTX_PINS		64
+
+#define ASYNC_EVENTS (BIT(MTHCA_EVENT_MIGRATED) | BIT(MTHCA_EVENT_ESTABLISHED) |	\
+		      BIT(MTHCA_EVENT_DRAINED) | BIT(MTHCA_EVENT_CQ_FAILED) |		\
+		      BIT(MTHCA_EVENT_QP_FAILED) | BIT(MTHCA_EVENT_MIGRATION_FAILED) |	\
+		      BIT(MTHCA_EVENT_CARD_FAILED) | BIT(MTHCA_EVENT_PORT) |		\
+		      BIT(MTHCA_EVENT_DDR_CORRECTED) | BIT(MTHCA_EVENT_INVALID_REQUEST) | \
+		      BIT(MTHCA_EVENT_ACCESS_VIOLATION))
+#define SRQ_EVENTS (BIT(MTHCA_EVENT_SRQ_FAILED) | BIT(MTHCA_EVENT_LAST_WQE) | \
+		    BIT(MTHCA_EVENT_SRQ_LIMIT))
+
+static unsigned int serve(struct mthca_eq *eq, bool fired)
+{
+	unsigned int events;
+
+	WRITE_ONCE(eq->interrupted, true);
+	events = mthca_eq_drain(eq);
+
+	/* A fatal error fires this queue, but leaves no entry in it. */
+	if (fired && !events && eq->role == MTHCA_EQ_ASYNC)
+		queue_work(system_unbound_wq, eq->eqs->check_health);
+	return events;
+}
+
+static irqreturn_t control_interrupt(int irq, void *data)
+{
+	struct mthca_eq *eq = data;
+
+	serve(eq, true);
+	mthca_eq_arm(eq->eqs, BIT(eq->eqn));
+	return IRQ_HANDLED;
+}
+
+/* Tavor mode tells which queues fired.  Mem-free, any may have. */
+static irqreturn_t intx_interrupt(int irq, void *data)
+{
+	struct mthca_eqs *eqs = ((struct mthca_eq *)data)->eqs;
+	u32 cause = U32_MAX, served = 0;
+	unsigned int i, events = 0;
+
+	mthca_bus_write(eqs->bus, eqs->fw->intx_clear + (eqs->intx_pin < 32 ? 4 : 0),
+			BIT(eqs->intx_pin % 32));
+
+	if (!eqs->memfree) {
+		cause = mthca_bus_read(eqs->bus, MTHCA_REG_EVENT_CAUSE);
+		if (cause == U32_MAX)
+			mthca_cmdq_kill(&eqs->bus->cmdq, "its registers read as all ones");
+		if (!cause || cause == U32_MAX)
+			return IRQ_NONE;
+		mthca_bus_write(eqs->bus, MTHCA_REG_EVENT_CAUSE_CLEAR, cause);
+	}
+
+	for (i = 0; i < eqs->count; i++) {
+		if (cause & BIT(eqs->eq[i].eqn)) {
+			events += serve(&eqs->eq[i], !eqs->memfree);
+			served |= BIT(eqs->eq[i].eqn);
+		}
+	}
+	mthca_eq_arm(eqs, served);
+	return IRQ_RETVAL(events || !eqs->memfree);
+}
+
+static void fetch_replies(struct mthca_cmdq *cmdq)
+{
+	struct mthca_hca *hca = container_of(cmdq, struct mthca_hca, bus.cmdq);
+	struct mthca_eq *eq = &hca->eqs.eq[MTHCA_EQ_COMMAND];
+
+	if (mthca_eq_drain(eq)) {
+		mthca_complain(hca->log, "the firmware replied, but no interrupt came");
+		mthca_eq_arm(&hca->eqs, BIT(eq->eqn));
+	}
+}
+
+/* How many events a queue must hold. */
+static u32 capacity(const struct mthca_hca *hca, unsigned int i)
+{
+	const struct mthca_extent *cqs = &hca->tables[MTHCA_TABLE_CQ].at;
+
+	switch (i) {
+	case MTHCA_EQ_COMMAND:
+		return MTHCA_CMD_SLOTS;
+	case MTHCA_EQ_ASYNC:
+		return min_t(u32, 2 * hca->tables[MTHCA_TABLE_QP].at.entries, MAX_ASYNC_EVENTS);
+	default:
+		return cqs->entries - cqs->reserved;
+	}
+}
+
+static int request_message(struct mthca_hca *hca, unsigned int i)
+{
+	static const char *const roles[] = { "comp", "async", "cmd" };
+	struct mthca_eq *eq = &hca->eqs.eq[i];
+	unsigned int vector = i < MTHCA_BASIC_EQS ? 0 : i - MTHCA_BASIC_EQS + 1;
+	const char *address = pci_name(hca->bus.pdev);
+	int node = dev_to_node(hca->log->dev);
+	int err;
+
+	if (vector)
+		snprintf(eq->irq_name, sizeof(eq->irq_name), KBUILD_MODNAME "-comp%u@pci:%s",
+			 vector, address);
+	else
+		snprintf(eq->irq_name, sizeof(eq->irq_name), KBUILD_MODNAME "-%s@pci:%s",
+			 roles[eq->role], address);
+
+	if (eq->role != MTHCA_EQ_COMPLETION)
+		return request_irq(eq->irq, control_interrupt, 0, eq->irq_name, eq);
+
+	err = request_irq(eq->irq, mthca_eq_completion_interrupt, 0, eq->irq_name, eq);
+	if (!err && mthca_eqs_vectors(&hca->eqs) > 1)
+		irq_set_affinity(eq->irq, cpumask_of(cpumask_local_spread(vector, node)));
+	return err;
+}
+
+static int request_line(struct mthca_hca *hca)
+{
+	struct mthca_eq *eq = &hca->eqs.eq[0];
+
+	snprintf(eq->irq_name, sizeof(eq->irq_name), KBUILD_MODNAME "@pci:%s",
+		 pci_name(hca->bus.pdev));
+	return request_irq(eq->irq, intx_interrupt, IRQF_SHARED, eq->irq_name, eq);
+}
+
+static unsigned int nr_handlers(const struct mthca_hca *hca)
+{
+	return hca->bus.pdev->msix_enabled ? hca->eqs.count : 1;
+}
+
+static void release_queues(struct mthca_hca *hca, unsigned int handlers)
+{
+	while (handlers--)
+		free_irq(hca->eqs.eq[handlers].irq, &hca->eqs.eq[handlers]);
+	mthca_eq_destroy_all(&hca->eqs);
+	pci_free_irq_vectors(hca->bus.pdev);
+}
+
+static unsigned int wanted_eqs(const struct mthca_hca *hca)
+{
+	unsigned int vectors = min_not_zero(mthca_params.comp_vectors, num_online_cpus());
+
+	return min(MTHCA_BASIC_EQS - 1 + vectors, MTHCA_MAX_EQS - hca->caps.reserved.eq);
+}
+
+static int create_queues(struct mthca_hca *hca, bool msix)
+{
+	struct pci_dev *pdev = hca->bus.pdev;
+	unsigned int i, handlers = 0;
+	int count, err = 0;
+
+	if (msix)
+		count = pci_alloc_irq_vectors(pdev, MTHCA_BASIC_EQS, wanted_eqs(hca), PCI_IRQ_MSIX);
+	else if (hca->board.intx_pin < INTX_PINS)
+		count = pci_alloc_irq_vectors(pdev, 1, 1, PCI_IRQ_INTX);
+	else
+		count = -ENXIO;
+	if (count < 0)
+		return -ENXIO;
+
+	for (i = 0; !err && i < max_t(int, count, MTHCA_BASIC_EQS); i++) {
+		err = mthca_eq_create(&hca->eqs, hca->caps.reserved.eq + i, capacity(hca, i),
+				      msix ? MTHCA_EQ_MESSAGE_INTERRUPT + i : hca->board.intx_pin);
+		hca->eqs.eq[i].irq = pci_irq_vector(pdev, msix ? i : 0);
+	}
+
+	while (!err && handlers < nr_handlers(hca)) {
+		err = msix ? request_message(hca, handlers) : request_line(hca);
+		handlers += !err;
+	}
+
+	if (err)
+		release_queues(hca, handlers);
+	return err;
+}
+
+static struct mthca_cmd route(struct mthca_hca *hca, enum mthca_eq_role role, u32 flags)
+{
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_CMD_MAP_EQ,
+		.subject = flags | hca->eqs.eq[role].eqn,
+		.value = BIT(MTHCA_EVENT_COMMAND),
+	};
+
+	if (role == MTHCA_EQ_ASYNC)
+		cmd.value = ASYNC_EVENTS | (hca->caps.features & MTHCA_FEATURE_SRQ ? SRQ_EVENTS : 0);
+	return cmd;
+}
+
+static void disconnect(struct mthca_hca *hca)
+{
+	struct mthca_cmd commands = route(hca, MTHCA_EQ_COMMAND, MTHCA_MAP_EQ_REMOVE);
+	struct mthca_cmd events = route(hca, MTHCA_EQ_ASYNC, MTHCA_MAP_EQ_REMOVE);
+
+	mthca_cmdq_use_events(mthca_cmdq(hca), NULL);
+	mthca_cmd_insist(mthca_cmdq(hca), &commands);
+	mthca_cmd_insist(mthca_cmdq(hca), &events);
+	release_queues(hca, nr_handlers(hca));
+}
+
+/* Returns -ENXIO if this kind of interrupt is missing or does not arrive. */
+static int connect(struct mthca_hca *hca, bool msix)
+{
+	struct mthca_eq *eq = &hca->eqs.eq[MTHCA_EQ_COMMAND];
+	struct mthca_cmdq *cmdq = mthca_cmdq(hca);
+	struct mthca_cmd commands, events;
+	bool arrived;
+	int err;
+
+	err = create_queues(hca, msix);
+	if (err)
+		return err;
+
+	commands = route(hca, MTHCA_EQ_COMMAND, 0);
+	events = route(hca, MTHCA_EQ_ASYNC, 0);
+	err = mthca_cmd_run(cmdq, &events) ?: mthca_cmd_run(cmdq, &commands);
+	if (!err) {
+		mthca_cmdq_use_events(cmdq, fetch_replies);
+		err = mthca_fw_do(cmdq, MTHCA_CMD_NOP, NOP_SUBJECT);
+	}
+	if (!err && read_poll_timeout(READ_ONCE, arrived, arrived, USEC_PER_MSEC,
+				      INTERRUPT_WAIT_US, false, eq->interrupted))
+		err = -ENXIO;
+
+	if (err)
+		disconnect(hca);
+	return err;
+}
+
+/* The caller has set hca->eqs.check_health. */
+int mthca_events_start(struct mthca_hca *hca)
+{
+	u32 cqs = hca->tables[MTHCA_TABLE_CQ].at.entries;
+	struct mthca_eqs *eqs = &hca->eqs;
+	int err = -ENXIO;
+
+	eqs->bus = &hca->bus;
+	eqs->uar = &hca->uar;
+	eqs->fw = &hca->fw;
+	eqs->regions = &hca->regions;
+	eqs->memfree = hca->chip->memfree;
+	eqs->intx_pin = hca->board.intx_pin;
+	eqs->hook_mask = cqs - 1;
+	eqs->hooks = kvcalloc(cqs, sizeof(*eqs->hooks), GFP_KERNEL);
+	if (!eqs->hooks)
+		return -ENOMEM;
+
+	if (mthca_params.msi_x) {
+		err = connect(hca, true);
+		if (err == -ENXIO)
+			dev_warn(hca->log->dev, "MSI-X does not work; trying INTx\n");
+	}
+	if (err == -ENXIO)
+		err = connect(hca, false);
+	if (err == -ENXIO)
+		dev_err(hca->log->dev, "no interrupt arrives; check the platform's routing\n");
+	if (err)
+		kvfree(eqs->hooks);
+	return err;
+}
+
+void mthca_events_stop(struct mthca_hca *hca)
+{
+	disconnect(hca);
+	kvfree(hca->eqs.hooks);
+}

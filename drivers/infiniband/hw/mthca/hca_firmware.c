@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Starting the firmware, and learning what the card can do. */
+
+#include "fw.h"
+#include "hca.h"
+
+static int start_tavor(struct mthca_hca *hca)
+{
+	struct mthca_cmd enable = { .opcode = MTHCA_CMD_SYS_EN };
+	struct mthca_cmdq *cmdq = mthca_cmdq(hca);
+	int err;
+
+	err = mthca_cmd_run(cmdq, &enable);
+	if (enable.status == MTHCA_STATUS_DDR_FAULT)
+		dev_err(hca->log->dev, "memory fault %lu in the card's socket %lu\n",
+			FIELD_GET(MTHCA_DDR_FAULT_CAUSE, enable.result),
+			FIELD_GET(MTHCA_DDR_FAULT_SOCKET, enable.result));
+	if (err)
+		return err;
+
+	err = mthca_query_firmware(cmdq, hca->chip, &hca->fw) ?:
+	      mthca_query_ddr(cmdq, &hca->fw, &hca->ddr_start);
+	if (err)
+		mthca_fw_undo(cmdq, MTHCA_CMD_SYS_DIS, 0);
+	return err;
+}
+
+static int enable_card_memory(struct mthca_hca *hca)
+{
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_CMD_ENABLE_LAM,
+		.out_size = 256,
+		.expected = MTHCA_STATUS_NO_CARD_MEMORY,
+	};
+	int err = mthca_cmd_run(mthca_cmdq(hca), &cmd);
+
+	hca->card_memory_enabled = !err;
+	return cmd.status == cmd.expected ? 0 : err;
+}
+
+static void stop_memfree(struct mthca_hca *hca)
+{
+	struct mthca_cmd disable = { .opcode = MTHCA_CMD_DISABLE_LAM, .quiet = true };
+
+	if (hca->fw_area.chunks) {
+		mthca_fw_undo(mthca_cmdq(hca), MTHCA_CMD_UNMAP_FA, 0);
+		mthca_buf_free(hca->log->dev, &hca->fw_area);
+	}
+	/* No host memory is at stake, so a failure does not matter. */
+	if (hca->card_memory_enabled)
+		mthca_cmd_run(mthca_cmdq(hca), &disable);
+}
+
+static int start_memfree(struct mthca_hca *hca)
+{
+	struct mthca_cmdq *cmdq = mthca_cmdq(hca);
+	int err;
+
+	err = mthca_query_firmware(cmdq, hca->chip, &hca->fw) ?:
+	      enable_card_memory(hca) ?:
+	      mthca_buf_alloc(hca->log->dev, &hca->fw_area,
+			      hca->fw.area_pages * MTHCA_PAGE_SIZE, MTHCA_LARGE_CHUNK) ?:
+	      mthca_map_memory(cmdq, MTHCA_CMD_MAP_FA, &hca->fw_area, 0) ?:
+	      mthca_fw_do(cmdq, MTHCA_CMD_RUN_FW, 0);
+	if (err)
+		stop_memfree(hca);
+	return err;
+}
+
+static int check_uar_bar(struct mthca_hca *hca)
+{
+	u64 needed = (u64)hca->caps.most.uar * PAGE_SIZE;
+	u64 size = pci_resource_len(hca->bus.pdev, MTHCA_BAR_UAR);
+
+	if (size >= needed)
+		return 0;
+
+	dev_err(hca->log->dev, "BAR 2 has %llu bytes, but the firmware's doorbells take %llu\n",
+		size, needed);
+	return -ENODEV;
+}
+
+static void report_version(struct mthca_hca *hca)
+{
+	u64 latest = hca->chip->latest_fw;
+	u64 have = hca->fw.version;
+
+	mthca_debug(hca->log, "%s with firmware " MTHCA_FW_FORMAT ", features %#x",
+		    hca->chip->name, mthca_fw_part(have, 0), mthca_fw_part(have, 1),
+		    mthca_fw_part(have, 2), hca->caps.features);
+	if (have < latest)
+		dev_warn(hca->log->dev,
+			 "firmware " MTHCA_FW_FORMAT " is older than " MTHCA_FW_FORMAT
+			 "; update it if the card misbehaves\n",
+			 mthca_fw_part(have, 0), mthca_fw_part(have, 1), mthca_fw_part(have, 2),
+			 mthca_fw_part(latest, 0), mthca_fw_part(latest, 1),
+			 mthca_fw_part(latest, 2));
+}
+
+int mthca_firmware_start(struct mthca_hca *hca)
+{
+	struct mthca_cmdq *cmdq = mthca_cmdq(hca);
+	int err;
+
+	err = mthca_cmdq_add_slots(cmdq, 1);
+	if (err)
+		return err;
+
+	err = hca->chip->memfree ? start_memfree(hca) : start_tavor(hca);
+	if (err) {
+		mthca_cmdq_free_slots(cmdq);
+		return err;
+	}
+
+	err = mthca_query_caps(cmdq, hca->chip, &hca->caps) ?:
+	      check_uar_bar(hca) ?:
+	      mthca_cmdq_add_slots(cmdq, hca->fw.max_commands) ?:
+	      mthca_bus_map_doorbells(&hca->bus, &hca->fw);
+	if (err)
+		mthca_firmware_stop(hca);
+	else
+		report_version(hca);
+	return err;
+}
+
+void mthca_firmware_stop(struct mthca_hca *hca)
+{
+	mthca_bus_unmap_doorbells(&hca->bus);
+	if (hca->chip->memfree)
+		stop_memfree(hca);
+	else
+		mthca_fw_undo(mthca_cmdq(hca), MTHCA_CMD_SYS_DIS, 0);
+	mthca_cmdq_free_slots(mthca_cmdq(hca));
+}

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Setting up the card's tables, and starting its engine on them. */
+
+#include "fw.h"
+#include "hca.h"
+#include "hw/setup.h"
+
+/* The card keeps about 8 bytes for each page of ICM; this is far more. */
+#define MAX_AUX_FRACTION 16
+
+static int plan(struct mthca_hca *hca, struct mthca_profile *profile)
+{
+	struct mthca_space space = { hca->ddr_start, hca->fw.ddr_limit };
+	struct mthca_misfit misfit;
+	int err;
+
+	if (hca->chip->memfree)
+		space = (struct mthca_space){ 0, hca->caps.icm_bytes };
+
+	err = mthca_plan_profile(profile, &mthca_params.sizes, &hca->caps,
+				 hca->chip->memfree, space, &misfit);
+	if (err == -EINVAL)
+		dev_err(hca->log->dev, "%s %u is %s the limit of %u for this card\n",
+			misfit.parameter, misfit.value,
+			misfit.value > misfit.limit ? "above" : "below", misfit.limit);
+	else if (err)
+		dev_err(hca->log->dev,
+			"the tables exceed the card's %llu KiB; lower num_mtt, num_qp, num_mpt and num_cq\n",
+			(space.end - space.start) / SZ_1K);
+	return err;
+}
+
+static int map_aux_area(struct mthca_hca *hca, u64 icm_size)
+{
+	struct mthca_cmd cmd = { .opcode = MTHCA_CMD_SET_ICM_SIZE, .value = icm_size };
+	u64 most = min_t(u64, icm_size / MAX_AUX_FRACTION + SZ_16M, SZ_2G);
+	int err;
+
+	err = mthca_cmd_run(mthca_cmdq(hca), &cmd);
+	if (err || !cmd.result)
+		return err;
+
+	if (cmd.result > most / MTHCA_PAGE_SIZE) {
+		dev_err(hca->log->dev, "unsupported firmware: it asks for %llu auxiliary pages\n",
+			cmd.result);
+		return -ENODEV;
+	}
+	return mthca_buf_alloc(hca->log->dev, &hca->aux_area, cmd.result * MTHCA_PAGE_SIZE,
+			       MTHCA_LARGE_CHUNK) ?:
+	       mthca_map_memory(mthca_cmdq(hca), MTHCA_CMD_MAP_ICM_AUX, &hca->aux_area, 0);
+}
+
+/* Without a BAR for the DDR, or beyond it, a table is left without a window. */
+static int open_window(struct mthca_hca *hca, enum mthca_table_id id, u64 size)
+{
+	struct mthca_table *table = &hca->tables[id];
+	u64 offset = table->at.base - hca->ddr_start;
+	struct pci_dev *pdev = hca->bus.pdev;
+
+	size = min(size, table->at.size);
+	if (!size || !(pci_resource_flags(pdev, MTHCA_BAR_DDR) & IORESOURCE_MEM) ||
+	    offset + size > pci_resource_len(pdev, MTHCA_BAR_DDR))
+		return 0;
+
+	table->window = pci_iomap_range(pdev, MTHCA_BAR_DDR, offset, size);
+	if (!table->window)
+		return -ENOMEM;
+
+	table->window_size = size;
+	return 0;
+}
+
+static int open_windows(struct mthca_hca *hca)
+{
+	u64 mtt_size = U64_MAX;
+
+	/* A 32-bit kernel has too few addresses to spend on the whole table. */
+	if (!IS_ENABLED(CONFIG_64BIT))
+		mtt_size = mthca_table_offset(&hca->tables[MTHCA_TABLE_MTT],
+					      mthca_params.sizes.fmr_reserved_mtts);
+
+	return open_window(hca, MTHCA_TABLE_AV, U64_MAX) ?:
+	       open_window(hca, MTHCA_TABLE_MTT, mtt_size) ?:
+	       open_window(hca, MTHCA_TABLE_MPT, mthca_params.fast_reg ? U64_MAX : 0);
+}
+
+static bool can_fast_reg(struct mthca_hca *hca)
+{
+	const struct mthca_table *mpt = &hca->tables[MTHCA_TABLE_MPT];
+	struct device *dev = hca->log->dev;
+
+	if (!mthca_params.fast_reg)
+		dev_info(dev, "fast registration is off; RDS needs fast_reg=1\n");
+	else if (!mthca_table_writable(mpt, mpt->at.size) ||
+		 !mthca_table_writable(&hca->tables[MTHCA_TABLE_MTT], 1))
+		dev_warn(dev, "fast_reg stays off, because the card hides its DDR\n");
+	else if (!hca->chip->memfree && mpt->at.entries > BIT(MTHCA_ECHOED_INDEX_BITS))
+		dev_warn(dev, "fast_reg stays off, because num_mpt is above %lu\n",
+			 BIT(MTHCA_ECHOED_INDEX_BITS));
+	else
+		return true;
+	return false;
+}
+
+static void choose_keys(struct mthca_hca *hca)
+{
+	unsigned int bits = ilog2(hca->tables[MTHCA_TABLE_MPT].at.entries);
+
+	hca->fast_reg = can_fast_reg(hca);
+	hca->key_format = (struct mthca_key_format){
+		.index_bits = bits,
+		.rotated = hca->chip->memfree,
+		.mirrored = (hca->chip->quirks & MTHCA_QUIRK_MIRRORED_KEYS) &&
+			    bits <= MTHCA_MIRRORED_INDEX_BITS,
+		.echoed = hca->fast_reg && !hca->chip->memfree,
+	};
+}
+
+static void release_tables(struct mthca_hca *hca, unsigned int count)
+{
+	while (count--) {
+		struct mthca_table *table = &hca->tables[count];
+
+		if (table->window)
+			pci_iounmap(hca->bus.pdev, table->window);
+		mthca_table_cleanup(table);
+	}
+	if (hca->aux_area.chunks) {
+		mthca_fw_undo(mthca_cmdq(hca), MTHCA_CMD_UNMAP_ICM_AUX, 0);
+		mthca_buf_free(hca->log->dev, &hca->aux_area);
+	}
+}
+
+int mthca_tables_start(struct mthca_hca *hca)
+{
+	const bool memfree = hca->chip->memfree;
+	struct mthca_profile profile;
+	unsigned int count = 0;
+	int err;
+
+	err = plan(hca, &profile);
+	if (!err && memfree)
+		err = map_aux_area(hca, profile.end);
+
+	while (!err && count < MTHCA_NR_TABLES) {
+		err = mthca_table_init(&hca->tables[count], mthca_cmdq(hca),
+				       &profile.table[count], memfree);
+		count += !err;
+	}
+
+	if (!err && !memfree)
+		err = open_windows(hca);
+	if (err)
+		release_tables(hca, count);
+	else
+		choose_keys(hca);
+	return err;
+}
+
+void mthca_tables_stop(struct mthca_hca *hca)
+{
+	release_tables(hca, MTHCA_NR_TABLES);
+}
+
+static __be64 base_of(const struct mthca_hca *hca, enum mthca_table_id id)
+{
+	return cpu_to_be64(hca->tables[id].at.base);
+}
+
+static u32 log_entries(const struct mthca_hca *hca, enum mthca_table_id id)
+{
+	return order_base_2(hca->tables[id].at.entries);
+}
+
+static __be64 base_and_size_of(const struct mthca_hca *hca, enum mthca_table_id id)
+{
+	return base_of(hca, id) | cpu_to_be64(log_entries(hca, id));
+}
+
+int mthca_engine_start(struct mthca_hca *hca)
+{
+	const struct mthca_extent *groups = &hca->tables[MTHCA_TABLE_GROUP].at;
+	struct mthca_init_hca_box box = {
+		.key_mode = cpu_to_be32(hca->key_format.mirrored ? MTHCA_INIT_MIRRORED_KEYS : 0),
+		.flags = cpu_to_be32(MTHCA_INIT_CHECK_AV_PORT),
+		.qp = base_and_size_of(hca, MTHCA_TABLE_QP),
+		.srq = base_and_size_of(hca, MTHCA_TABLE_SRQ),
+		.cq = base_and_size_of(hca, MTHCA_TABLE_CQ),
+		.ext_qp = base_of(hca, MTHCA_TABLE_EXT_QP),
+		.eq = base_and_size_of(hca, MTHCA_TABLE_EQ),
+		.rdb = base_of(hca, MTHCA_TABLE_RDB),
+		.mcast = base_of(hca, MTHCA_TABLE_GROUP),
+		.log_mcast_bytes = cpu_to_be32(ilog2(groups->entry_size)),
+		.mcast_buckets = cpu_to_be32(groups->entries / 2),
+		.log_mcast_entries = cpu_to_be32(ilog2(groups->entries)),
+		.mpt = base_of(hca, MTHCA_TABLE_MPT),
+		.tpt = be32_encode_bits(log_entries(hca, MTHCA_TABLE_MPT), MTHCA_INIT_TPT_LOG_MPTS),
+		.mtt = base_of(hca, MTHCA_TABLE_MTT),
+		.uar = be32_encode_bits(PAGE_SHIFT - MTHCA_PAGE_SHIFT, MTHCA_INIT_UAR_PAGE),
+		.uar_scratch = base_of(hca, MTHCA_TABLE_UAR_SCRATCH),
+		.uar_context = base_of(hca, MTHCA_TABLE_UAR_CONTEXT),
+	};
+
+	if (IS_ENABLED(CONFIG_CPU_BIG_ENDIAN))
+		box.flags |= cpu_to_be32(MTHCA_INIT_BIG_ENDIAN_HOST);
+	if (hca->caps.features & MTHCA_FEATURE_CHECKSUM)
+		box.flags |= cpu_to_be32(MTHCA_INIT_CHECKSUMS);
+
+	if (hca->chip->memfree)
+		box.uar |= be32_encode_bits(ilog2(MTHCA_UAR_CONTEXT_SIZE / MTHCA_PAGE_SIZE),
+					    MTHCA_INIT_UAR_CONTEXT) |
+			   be32_encode_bits(log_entries(hca, MTHCA_TABLE_UAR_CONTEXT),
+					    MTHCA_INIT_UAR_LOG_COUNT);
+	else
+		box.tpt |= be32_encode_bits(mthca_params.sizes.log_mtts_per_seg -
+					    MTHCA_MIN_LOG_SEGMENT, MTHCA_INIT_TPT_SEGMENT);
+
+	return mthca_fw_give(mthca_cmdq(hca), MTHCA_CMD_INIT_HCA, 0, &box, sizeof(box));
+}
+
+void mthca_engine_stop(struct mthca_hca *hca)
+{
+	mthca_fw_undo(mthca_cmdq(hca), MTHCA_CMD_CLOSE_HCA, 0);
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Noticing that a running card has failed. */
+
+#include "card.h"
+#include "hca.h"
+
+#define POLL_INTERVAL HZ
+
+static const char *cause_of(u32 first_dword)
+{
+	switch (FIELD_GET(MTHCA_FATAL_CAUSE, first_dword)) {
+	case 0:
+		return "internal firmware error";
+	case 2:
+		return "misused doorbell page";
+	case 3:
+		return "host bus error";
+	case 4:
+		return "error in the card's memory";
+	case 5:
+		return "internal parity error";
+	case 6:
+		return "event queue error";
+	default:
+		return "unknown cause";
+	}
+}
+
+/* The buffer is all zero while the card is well. */
+static void examine(struct mthca_card *card)
+{
+	struct mthca_health *health = &card->health;
+	struct mthca_hca *hca = card->hca;
+	u32 dwords[MTHCA_ERROR_DWORDS] = {};
+	size_t size = hca->fw.error_dwords * sizeof(u32);
+	unsigned int i;
+
+	if (mthca_dead(hca))
+		return;
+
+	for (i = 0; i < hca->fw.error_dwords; i++)
+		dwords[i] = mthca_bus_read(&hca->bus, hca->fw.error_buffer + 4 * i);
+	if (!memchr_inv(dwords, 0, size))
+		return;
+
+	if (!memchr_inv(dwords, 0xff, size)) {
+		mthca_cmdq_kill(mthca_cmdq(hca), "its registers read as all ones");
+		return;
+	}
+
+	memcpy(health->error_buffer, dwords, size);
+	health->error_dwords = hca->fw.error_dwords;
+	mthca_cmdq_kill(mthca_cmdq(hca), "catastrophic error: %s", cause_of(dwords[0]));
+	print_hex_dump(KERN_ERR, KBUILD_MODNAME ": ", DUMP_PREFIX_OFFSET, 32, sizeof(u32), dwords,
+		       size, false);
+}
+
+static void check_work(struct work_struct *work)
+{
+	examine(container_of(work, struct mthca_card, health.check));
+}
+
+static void poll_work(struct work_struct *work)
+{
+	struct mthca_health *health = container_of(work, struct mthca_health, poll.work);
+
+	queue_work(system_unbound_wq, &health->check);
+	queue_delayed_work(system_unbound_wq, &health->poll, round_jiffies_relative(POLL_INTERVAL));
+}
+
+void mthca_health_init(struct mthca_card *card)
+{
+	INIT_WORK(&card->health.check, check_work);
+	INIT_DELAYED_WORK(&card->health.poll, poll_work);
+}
+
+/* health->death is the business of recovery.  It is heard while this stage is up. */
+int mthca_health_start(struct mthca_card *card)
+{
+	struct mthca_health *health = &card->health;
+
+	health->started = jiffies;
+	atomic_notifier_chain_register(&mthca_cmdq(card->hca)->death, &health->death);
+	queue_delayed_work(system_unbound_wq, &health->poll, POLL_INTERVAL);
+	return 0;
+}
+
+void mthca_health_stop(struct mthca_card *card)
+{
+	cancel_delayed_work_sync(&card->health.poll);
+	atomic_notifier_chain_unregister(&mthca_cmdq(card->hca)->death, &card->health.death);
+}

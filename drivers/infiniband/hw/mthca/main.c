@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The PCI driver for Mellanox InfiniHost adapters. */
+
+#include <linux/debugfs.h>
+#include <linux/module.h>
+
+#include "card.h"
+#include "params.h"
+
+static struct dentry *debugfs_root;
+
+static int check_bars(struct pci_dev *pdev)
+{
+	if (!(pci_resource_flags(pdev, MTHCA_BAR_CONTROL) & IORESOURCE_MEM) ||
+	    pci_resource_len(pdev, MTHCA_BAR_CONTROL) != MTHCA_CONTROL_SIZE) {
+		pci_err(pdev, "BAR 0 is not 1 MiB of memory: %pR\n",
+			&pdev->resource[MTHCA_BAR_CONTROL]);
+		return -ENODEV;
+	}
+	if (!(pci_resource_flags(pdev, MTHCA_BAR_UAR) & IORESOURCE_MEM)) {
+		pci_err(pdev, "BAR 2, which has the doorbells, is missing\n");
+		return -ENODEV;
+	}
+	return 0;
+}
+
+static void release_function(struct mthca_card *card)
+{
+	kfree(card->config);
+	if (card->control)
+		pci_iounmap(card->pdev, card->control);
+	pci_release_regions(card->pdev);
+	pci_disable_device(card->pdev);
+}
+
+static int claim_function(struct mthca_card *card)
+{
+	struct pci_dev *pdev = card->pdev;
+	int err;
+
+	err = check_bars(pdev) ?: pci_enable_device(pdev);
+	if (err)
+		return err;
+
+	err = pci_request_regions(pdev, KBUILD_MODNAME);
+	if (err) {
+		pci_disable_device(pdev);
+		return err;
+	}
+
+	dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(64));
+	dma_set_max_seg_size(&pdev->dev, SZ_2G);
+
+	/* Boot firmware, or the kernel before a kexec, may have left it running. */
+	pci_clear_master(pdev);
+	pci_save_state(pdev);
+	card->config = pci_store_saved_state(pdev);
+	card->control = pci_iomap(pdev, MTHCA_BAR_CONTROL, 0);
+	if (card->config && card->control)
+		return 0;
+
+	release_function(card);
+	return -ENOMEM;
+}
+
+static void add_debugfs(struct mthca_card *card)
+{
+	card->debugfs = debugfs_create_dir(pci_name(card->pdev), debugfs_root);
+	debugfs_create_u32("cmd_timeout_ms", 0600, card->debugfs, &card->cmd_timeout_ms);
+	debugfs_create_u32("reset_backoff", 0600, card->debugfs, &card->health.failures);
+}
+
+static void mthca_remove(struct pci_dev *pdev)
+{
+	struct mthca_card *card = pci_get_drvdata(pdev);
+
+	if (!pci_device_is_present(pdev))
+		mthca_card_give_up(card, "it has been removed");
+	mthca_card_park(card);
+	debugfs_remove(card->debugfs);
+	release_function(card);
+}
+
+static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
+{
+	struct mthca_card *card;
+	int err;
+
+	/* The driver is of no use for an ID that was added through new_id. */
+	id = pci_match_id(mthca_pci_ids, pdev);
+	if (!id)
+		return -ENODEV;
+
+	card = devm_kzalloc(&pdev->dev, sizeof(*card), GFP_KERNEL);
+	if (!card)
+		return -ENOMEM;
+
+	card->pdev = pdev;
+	card->chip = mthca_chip_of(id);
+	card->log.dev = &pdev->dev;
+	card->cmd_timeout_ms = MTHCA_CMD_TIMEOUT_MS;
+	mutex_init(&card->lock);
+	mthca_health_init(card);
+	mthca_recovery_init(card);
+	pci_set_drvdata(pdev, card);
+
+	err = claim_function(card);
+	if (err)
+		return err;
+	add_debugfs(card);
+
+	mthca_naming_enter(card);
+	err = mthca_card_unpark(card);
+	mthca_naming_leave(card);
+	if (err)
+		mthca_remove(pdev);
+	return err;
+}
+
+static void mthca_shutdown(struct pci_dev *pdev)
+{
+	mthca_card_park(pci_get_drvdata(pdev));
+}
+
+static int mthca_suspend(struct device *dev)
+{
+	mthca_card_park(dev_get_drvdata(dev));
+	return 0;
+}
+
+static int mthca_resume(struct device *dev)
+{
+	return mthca_card_unpark(dev_get_drvdata(dev));
+}
+
+static DEFINE_SIMPLE_DEV_PM_OPS(mthca_pm_ops, mthca_suspend, mthca_resume);
+
+static pci_ers_result_t mthca_error_detected(struct pci_dev *pdev, pci_channel_state_t state)
+{
+	struct mthca_card *card = pci_get_drvdata(pdev);
+
+	mthca_card_give_up(card, "PCI error");
+	mthca_card_park(card);
+	return state == pci_channel_io_perm_failure ? PCI_ERS_RESULT_DISCONNECT :
+						      PCI_ERS_RESULT_NEED_RESET;
+}
+
+static pci_ers_result_t mthca_slot_reset(struct pci_dev *pdev)
+{
+	struct mthca_card *card = pci_get_drvdata(pdev);
+
+	mthca_count(&card->log, MTHCA_RESETS);
+	return mthca_card_unpark(card) ? PCI_ERS_RESULT_DISCONNECT : PCI_ERS_RESULT_RECOVERED;
+}
+
+static const struct pci_error_handlers mthca_error_handlers = {
+	.error_detected = mthca_error_detected,
+	.slot_reset = mthca_slot_reset,
+};
+
+static struct pci_driver mthca_driver = {
+	.name = KBUILD_MODNAME,
+	.id_table = mthca_pci_ids,
+	.probe = mthca_probe,
+	.remove = mthca_remove,
+	.shutdown = mthca_shutdown,
+	.err_handler = &mthca_error_handlers,
+	.driver.pm = pm_sleep_ptr(&mthca_pm_ops),
+	.driver.probe_type = PROBE_PREFER_ASYNCHRONOUS,
+};
+
+static int __init mthca_init(void)
+{
+	int err;
+
+	mthca_params_correct();
+	debugfs_root = debugfs_create_dir(KBUILD_MODNAME, NULL);
+	err = pci_register_driver(&mthca_driver);
+	if (err)
+		debugfs_remove(debugfs_root);
+	return err;
+}
+
+static void __exit mthca_exit(void)
+{
+	pci_unregister_driver(&mthca_driver);
+	debugfs_remove(debugfs_root);
+}
+
+module_init(mthca_init);
+module_exit(mthca_exit);
+
+MODULE_DESCRIPTION("Driver for Mellanox InfiniHost InfiniBand adapters");
+MODULE_LICENSE("Dual BSD/GPL");
+MODULE_VERSION("2.0.0");

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Multicast groups. */
+#ifndef MTHCA_MCAST_H
+#define MTHCA_MCAST_H
+
+#include "dev.h"
+
+void mthca_groups_init(struct mthca_dev *dev);
+void mthca_groups_cleanup(struct mthca_dev *dev);
+int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Memory regions. */
+#ifndef MTHCA_MR_H
+#define MTHCA_MR_H
+
+#include "dev.h"
+
+struct mthca_mr {
+	struct ib_mr ibmr;
+	struct mthca_region region;
+	struct ib_umem *umem;
+};
+
+struct ib_mr *mthca_get_dma_mr(struct ib_pd *pd, int access);
+struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				int access, struct ib_udata *udata);
+int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+
+#endif

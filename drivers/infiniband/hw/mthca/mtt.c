@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Ranges of the card's page table.  They are not rounded to powers of two. */
+
+#include <linux/math64.h>
+#include <linux/slab.h>
+
+#include "fw.h"
+#include "hw/region.h"
+#include "mtt.h"
+
+void mthca_mtts_init(struct mthca_mtts *mtts, struct mthca_table *table)
+{
+	mtts->table = table;
+	mt_init_flags(&mtts->used, MT_FLAGS_ALLOC_RANGE);
+}
+
+void mthca_mtts_cleanup(struct mthca_mtts *mtts)
+{
+	mtree_destroy(&mtts->used);
+}
+
+static u32 pages_per_entry(const struct mthca_mtts *mtts)
+{
+	return mtts->table->at.entry_size / MTHCA_MTT_ENTRY_SIZE;
+}
+
+/* How many pages the table can name. */
+u64 mthca_mtts_capacity(const struct mthca_mtts *mtts)
+{
+	const struct mthca_extent *at = &mtts->table->at;
+
+	return (u64)(at->entries - at->reserved) * pages_per_entry(mtts);
+}
+
+static int claim(struct mthca_mtts *mtts, unsigned long *first, u64 count,
+		 u32 from, u32 end)
+{
+	from = max(from, mtts->table->at.reserved);
+	if (from >= end || count > end - from)
+		return -EBUSY;
+
+	return mtree_alloc_range(&mtts->used, first, xa_mk_value(1), count, from,
+				 end - 1, GFP_KERNEL);
+}
+
+/**
+ * mthca_mtt_alloc() - find room for a region's pages
+ * @mtts: the page table
+ * @range: the result
+ * @pages: how many, at least one
+ * @direct: the range must be within reach of mthca_table_write()
+ * @verb: for the log
+ *
+ * Return: 0 or a negative errno.
+ */
+int mthca_mtt_alloc(struct mthca_mtts *mtts, struct mthca_mtt_range *range,
+		    u64 pages, bool direct, const char *verb)
+{
+	struct mthca_table *table = mtts->table;
+	u64 count = DIV_ROUND_UP_ULL(pages, pages_per_entry(mtts));
+	u32 end = table->at.entries;
+	u32 window_end = end;
+	unsigned long first;
+	int err = -EBUSY;
+
+	/* A window on part of the table is kept for those who need it. */
+	if (!mthca_table_writable(table, table->at.size))
+		window_end = div_u64(table->window_size, table->at.entry_size);
+	if (!direct)
+		err = claim(mtts, &first, count, window_end, end);
+	if (err == -EBUSY)
+		err = claim(mtts, &first, count, 0, direct ? window_end : end);
+	if (err == -EBUSY)
+		return mthca_refuse(table->cmdq->log, -ENOMEM, verb,
+				    "the page table has no room for %llu pages; raise %s", pages,
+				    direct && window_end < end ? "fmr_reserved_mtts" : "num_mtt");
+	if (err)
+		return err;
+
+	err = mthca_table_get(table, first, count);
+	if (err) {
+		mtree_erase(&mtts->used, first);
+		return err;
+	}
+	*range = (struct mthca_mtt_range){ first, count };
+	return 0;
+}
+
+void mthca_mtt_free(struct mthca_mtts *mtts, struct mthca_mtt_range *range)
+{
+	if (!range->count)
+		return;
+
+	mthca_table_put(mtts->table, range->first, range->count);
+	mtree_erase(&mtts->used, range->first);
+	range->count = 0;
+}
+
+/* No region may refer to @range yet. */
+int mthca_mtt_write_begin(struct mthca_mtt_writer *writer, struct mthca_mtts *mtts,
+			  const struct mthca_mtt_range *range)
+{
+	*writer = (struct mthca_mtt_writer){
+		.mtts = mtts,
+		.box = kmalloc(sizeof(*writer->box), GFP_KERNEL),
+		.offset = mthca_table_offset(mtts->table, range->first),
+	};
+	return writer->box ? 0 : -ENOMEM;
+}
+
+static int write_by_command(struct mthca_mtt_writer *writer)
+{
+	struct mthca_table *table = writer->mtts->table;
+	struct mthca_write_mtt_box *box = writer->box;
+	unsigned int count = writer->pending;
+
+	/* Firmware is known to take even counts.  Ranges are even too. */
+	if (count % 2)
+		box->entry[count++] = 0;
+	box->address = cpu_to_be64(table->at.base + writer->offset);
+	box->reserved = 0;
+
+	return mthca_fw_give(table->cmdq, MTHCA_CMD_WRITE_MTT, count, box,
+			     offsetof(struct mthca_write_mtt_box, entry[count]));
+}
+
+static void flush_pages(struct mthca_mtt_writer *writer)
+{
+	struct mthca_table *table = writer->mtts->table;
+	size_t size = writer->pending * MTHCA_MTT_ENTRY_SIZE;
+
+	if (mthca_table_writable(table, writer->offset + size))
+		mthca_table_write(table, writer->offset, writer->box->entry, size);
+	else if (!writer->err)
+		writer->err = write_by_command(writer);
+
+	writer->offset += size;
+	writer->pending = 0;
+}
+
+void mthca_mtt_write_page(struct mthca_mtt_writer *writer, dma_addr_t page)
+{
+	writer->box->entry[writer->pending++] = cpu_to_be64(page | MTHCA_MTT_PRESENT);
+	if (writer->pending == MTHCA_WRITE_MTT_MAX) {
+		flush_pages(writer);
+		cond_resched();
+	}
+}
+
+int mthca_mtt_write_end(struct mthca_mtt_writer *writer)
+{
+	if (writer->pending)
+		flush_pages(writer);
+	kfree(writer->box);
+	/* The entries must precede the command that makes a region of them. */
+	wmb();
+	return writer->err;
+}

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Queue pairs. */
+#ifndef MTHCA_QP_H
+#define MTHCA_QP_H
+
+#include "cq.h"
+#include "wqe.h"
+
+/**
+ * struct mthca_qp - a queue pair
+ * @ibqp: the core's part
+ * @sq: the send queue
+ * @rules: what may be sent
+ * @uar: the kernel's doorbells; NULL for a user's QP
+ * @waiter: releases sends that wait for an invalidation
+ * @raw_psn: the next PSN of QP0 or QP1, under the send queue's lock
+ * @rq: the receive queue
+ * @qpn: the card's number, which for QP0 and QP1 is not the core's
+ * @uar_index: whose doorbells apply
+ * @mem: both rings; of a user's, only the key
+ * @send_record: mem-free doorbell record
+ * @recv_record: likewise
+ * @signal_all: every send completes
+ * @last_wqe_raised: since the QP was last reset
+ * @lock: held to modify or query, and protects all below
+ * @state: as last set or seen
+ * @opened_port: it is a QP0, and has started its port
+ * @access: the IB_ACCESS_* rights that peers were given
+ * @reads_in: the reads and atomics that peers may have outstanding
+ * @pkey_index: QP0's and QP1's, whose headers the driver writes
+ * @qkey: likewise
+ */
+struct mthca_qp {
+	struct ib_qp ibqp;
+
+	struct mthca_wq sq;
+	struct mthca_send_rules rules;
+	struct mthca_uar *uar;
+	struct mthca_sync_waiter waiter;
+	u32 raw_psn;
+
+	struct mthca_wq rq ____cacheline_aligned_in_smp;
+
+	u32 qpn;
+	u32 uar_index;
+	struct mthca_queue_mem mem;
+	struct mthca_record_ref send_record;
+	struct mthca_record_ref recv_record;
+	bool signal_all;
+	atomic_t last_wqe_raised;
+
+	struct mutex lock;
+	enum ib_qp_state state;
+	bool opened_port;
+	int access;
+	u8 reads_in;
+	u16 pkey_index;
+	u32 qkey;
+};
+
+static inline struct mthca_qp *to_mthca_qp(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct mthca_qp, ibqp);
+}
+
+static inline struct mthca_dev *mthca_qp_dev(const struct mthca_qp *qp)
+{
+	return to_mthca(qp->ibqp.device);
+}
+
+static inline bool mthca_qp_is_user(const struct mthca_qp *qp)
+{
+	return !qp->uar;
+}
+
+static inline u32 mthca_qp_index(const struct mthca_qp *qp)
+{
+	return mthca_number_index(&mthca_qp_dev(qp)->qpns, qp->qpn);
+}
+
+static inline struct mthca_cq *mthca_cq_of(const struct mthca_wq *wq)
+{
+	return to_mthca_cq(wq->is_send ? wq->qp->send_cq : wq->qp->recv_cq);
+}
+
+static inline struct ib_qp_cap mthca_qp_cap(const struct mthca_qp *qp)
+{
+	return (struct ib_qp_cap){
+		.max_send_wr = qp->sq.shape.depth,
+		.max_recv_wr = qp->rq.shape.depth,
+		.max_send_sge = qp->sq.shape.max_sge,
+		.max_recv_sge = qp->rq.shape.max_sge,
+		.max_inline_data = qp->rules.max_inline,
+	};
+}
+
+static inline int mthca_refuse_full(const struct mthca_qp *qp, const char *verb,
+				    const char *what, u32 depth)
+{
+	return mthca_refuse(mthca_qp_dev(qp)->log, -ENOMEM, verb, "QP %u is full, with %s %u",
+			    qp->ibqp.qp_num, what, depth);
+}
+
+/* qp.c */
+int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata);
+int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
+
+/* qp_state.c */
+int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		    struct ib_udata *udata);
+int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		   struct ib_qp_init_attr *init);
+void mthca_qp_take_back(struct mthca_qp *qp);
+void mthca_qp_abandon(struct mthca_qp *qp);
+bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type);
+
+/* qp_context.c */
+int mthca_qp_encode(struct mthca_qp_box *box, const struct mthca_qp *qp,
+		    const struct ib_qp_attr *attr, int mask, enum ib_qp_state from,
+		    enum ib_qp_state to, struct mthca_excess *excess);
+int mthca_qp_decode(struct ib_qp_attr *attr, const struct mthca_qp *qp,
+		    const struct mthca_qp_box *box);
+
+/* send.c */
+int mthca_tavor_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			  const struct ib_send_wr **bad_wr);
+int mthca_memfree_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			    const struct ib_send_wr **bad_wr);
+void mthca_release_sends(struct mthca_sync_waiter *waiter);
+
+/* send_raw.c */
+int mthca_write_raw_send(struct mthca_qp *qp, struct mthca_slot *slot,
+			 const struct ib_ud_wr *wr, struct mthca_bad_send *bad);
+
+/* recv.c */
+int mthca_tavor_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+			  const struct ib_recv_wr **bad_wr);
+int mthca_memfree_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+			    const struct ib_recv_wr **bad_wr);
+
+#endif

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A QP's state: transitions, queries, and the events that report changes. */
+
+#include <trace/events/mthca.h>
+
+#include "fw.h"
+#include "port.h"
+#include "qp.h"
+
+#define VERB "modify_qp"
+
+static void raise_event(struct mthca_qp *qp, enum ib_event_type type)
+{
+	struct ib_event event = { .device = qp->ibqp.device, .event = type };
+
+	event.element.qp = &qp->ibqp;
+	if (qp->ibqp.event_handler)
+		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+}
+
+/* Called by the listener.  False if there is no such QP. */
+bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
+{
+	struct mthca_qp *qp = xa_load(&dev->qps, mthca_number_index(&dev->qpns, qpn));
+
+	if (!qp || qp->qpn != qpn)
+		return false;
+
+	if (type == IB_EVENT_QP_LAST_WQE_REACHED)
+		atomic_set(&qp->last_wqe_raised, true);
+	raise_event(qp, type);
+	return true;
+}
+
+/* Do for a kernel QP what a dead card no longer can.  Context: any. */
+void mthca_qp_abandon(struct mthca_qp *qp)
+{
+	if (mthca_qp_is_user(qp))
+		return;
+
+	mthca_cq_stop_wq(mthca_cq_of(&qp->sq), &qp->sq, true);
+	mthca_cq_stop_wq(mthca_cq_of(&qp->rq), &qp->rq, true);
+	if (qp->ibqp.srq && READ_ONCE(qp->state) == IB_QPS_ERR &&
+	    !atomic_xchg(&qp->last_wqe_raised, true))
+		raise_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+}
+
+/* The port is open while its QP0 can receive. */
+static bool opens_port(const struct mthca_qp *qp, enum ib_qp_state state)
+{
+	return qp->ibqp.qp_type == IB_QPT_SMI && state >= IB_QPS_RTR && state != IB_QPS_ERR;
+}
+
+static struct mthca_cmd reset_command(const struct mthca_qp *qp)
+{
+	return (struct mthca_cmd){
+		.opcode = MTHCA_CMD_2RST_QP,
+		.variant = MTHCA_QP_RESET_AT_ONCE,
+		.subject = qp->qpn,
+	};
+}
+
+/* For a QP that is being destroyed: on return it has caused its last CQE. */
+void mthca_qp_take_back(struct mthca_qp *qp)
+{
+	struct mthca_cmd cmd = reset_command(qp);
+
+	if (qp->state != IB_QPS_RESET)
+		mthca_cmd_insist(mthca_dev_cmdq(mthca_qp_dev(qp)), &cmd);
+	if (qp->opened_port)
+		mthca_port_close(mthca_qp_dev(qp), qp->ibqp.port);
+}
+
+static enum mthca_opcode opcode_for(enum ib_qp_state from, enum ib_qp_state to)
+{
+	switch (to) {
+	case IB_QPS_INIT:
+		return from == IB_QPS_RESET ? MTHCA_CMD_RST2INIT_QP : MTHCA_CMD_INIT2INIT_QP;
+	case IB_QPS_RTR:
+		return MTHCA_CMD_INIT2RTR_QP;
+	case IB_QPS_RTS:
+		if (from == IB_QPS_RTR)
+			return MTHCA_CMD_RTR2RTS_QP;
+		if (from == IB_QPS_SQD)
+			return MTHCA_CMD_SQD2RTS_QP;
+		return from == IB_QPS_SQE ? MTHCA_CMD_SQERR2RTS_QP : MTHCA_CMD_RTS2RTS_QP;
+	case IB_QPS_SQD:
+		return from == IB_QPS_RTS ? MTHCA_CMD_RTS2SQD_QP : MTHCA_CMD_SQD2SQD_QP;
+	default:
+		return MTHCA_CMD_2ERR_QP;
+	}
+}
+
+static int command_transition(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask,
+			      enum ib_qp_state from, enum ib_qp_state to)
+{
+	struct mthca_dev *dev = mthca_qp_dev(qp);
+	struct mthca_excess excess;
+	struct mthca_qp_box box;
+	struct mthca_cmd cmd = {
+		.opcode = opcode_for(from, to),
+		.subject = qp->qpn,
+		.in = &box,
+		.in_size = sizeof(box),
+	};
+
+	if (to == IB_QPS_RESET) {
+		if (qp->state == IB_QPS_RESET)
+			return 0;
+		cmd = reset_command(qp);
+	} else if (mthca_qp_encode(&box, qp, attr, mask, from, to, &excess)) {
+		return mthca_refuse_excess(dev->log, VERB, &excess);
+	}
+
+	if (cmd.opcode == MTHCA_CMD_RTS2SQD_QP && (mask & IB_QP_EN_SQD_ASYNC_NOTIFY) &&
+	    attr->en_sqd_async_notify)
+		cmd.subject |= MTHCA_QP_REPORT_DRAINED;
+
+	/* Consumers wait for a flush without a time limit, so it must come. */
+	if (to == IB_QPS_RESET || to == IB_QPS_ERR) {
+		mthca_cmd_insist(mthca_dev_cmdq(dev), &cmd);
+		return 0;
+	}
+	return mthca_cmd_run(mthca_dev_cmdq(dev), &cmd);
+}
+
+static void remember(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	if (mask & IB_QP_ACCESS_FLAGS)
+		qp->access = attr->qp_access_flags;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		qp->reads_in = attr->max_dest_rd_atomic;
+	if (mask & IB_QP_PKEY_INDEX)
+		WRITE_ONCE(qp->pkey_index, attr->pkey_index);
+	if (mask & IB_QP_QKEY)
+		WRITE_ONCE(qp->qkey, attr->qkey);
+	if (mask & IB_QP_SQ_PSN) {
+		spin_lock_irq(&qp->sq.lock);
+		qp->raw_psn = attr->sq_psn;
+		spin_unlock_irq(&qp->sq.lock);
+	}
+}
+
+static void entered_reset(struct mthca_qp *qp)
+{
+	struct mthca_hca *hca = mthca_qp_dev(qp)->hca;
+
+	qp->access = 0;
+	qp->reads_in = 0;
+	atomic_set(&qp->last_wqe_raised, false);
+	if (mthca_qp_is_user(qp))
+		return;
+
+	mthca_cq_reset_wq(mthca_cq_of(&qp->sq), &qp->sq);
+	mthca_cq_reset_wq(mthca_cq_of(&qp->rq), &qp->rq);
+	if (mthca_dead(hca))
+		mthca_qp_abandon(qp);
+}
+
+static void entered_error(struct mthca_qp *qp)
+{
+	struct mthca_hca *hca = mthca_qp_dev(qp)->hca;
+
+	if (mthca_qp_is_user(qp))
+		return;
+
+	/* A mem-free receive rings no doorbell, so a late one may go unnoticed. */
+	mthca_cq_stop_wq(mthca_cq_of(&qp->sq), &qp->sq, false);
+	mthca_cq_stop_wq(mthca_cq_of(&qp->rq), &qp->rq, hca->chip->memfree);
+	if (mthca_dead(hca))
+		mthca_qp_abandon(qp);
+}
+
+static int check_mtu(struct mthca_dev *dev, enum ib_mtu mtu)
+{
+	if (mtu < IB_MTU_256 || mtu > IB_MTU_4096)
+		return mthca_refuse(dev->log, -EINVAL, VERB, "path_mtu has no code %u", mtu);
+	if (mtu > dev->mtu_cap)
+		return mthca_refuse(dev->log, -EINVAL, VERB,
+				    "path_mtu %d is above the limit of %d, the port's mtu_cap",
+				    ib_mtu_enum_to_int(mtu), ib_mtu_enum_to_int(dev->mtu_cap));
+	return 0;
+}
+
+static int check_port(struct mthca_dev *dev, const char *what, u32 port)
+{
+	if (rdma_is_port_valid(&dev->ibdev, port))
+		return 0;
+	return mthca_refuse(dev->log, -EINVAL, VERB, "%s %u is not from 1 to %u", what, port,
+			    dev->ibdev.phys_port_cnt);
+}
+
+static int check(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask,
+		 enum ib_qp_state from, enum ib_qp_state to)
+{
+	struct mthca_dev *dev = mthca_qp_dev(qp);
+
+	if ((u32)from > IB_QPS_ERR || (u32)to > IB_QPS_ERR ||
+	    !ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask))
+		return mthca_refuse(dev->log, -EINVAL, VERB,
+				    "a QP cannot go from state %u to %u with attr_mask %#x",
+				    from, to, mask);
+	if (qp->state == IB_QPS_RESET && from != IB_QPS_RESET)
+		return mthca_refuse(dev->log, -EINVAL, VERB, "cur_qp_state is %u, not RESET", from);
+
+	return (mask & IB_QP_PORT ? check_port(dev, "port_num", attr->port_num) : 0) ?:
+	       (mask & IB_QP_ALT_PATH ? check_port(dev, "alt_port_num", attr->alt_port_num) : 0) ?:
+	       (mask & IB_QP_PATH_MTU ? check_mtu(dev, attr->path_mtu) : 0);
+}
+
+static int modify(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	enum ib_qp_state from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->state;
+	enum ib_qp_state to = mask & IB_QP_STATE ? attr->qp_state : from;
+	struct mthca_dev *dev = mthca_qp_dev(qp);
+	int err;
+
+	err = check(qp, attr, mask, from, to) ?: command_transition(qp, attr, mask, from, to);
+	trace_mthca_qp_transition(dev->log->dev, qp->qpn, from, to, err);
+	if (err)
+		return err;
+
+	WRITE_ONCE(qp->state, to);
+	remember(qp, attr, mask);
+	if (to == IB_QPS_RESET)
+		entered_reset(qp);
+	else if (to == IB_QPS_ERR)
+		entered_error(qp);
+
+	if (opens_port(qp, to) == qp->opened_port)
+		return 0;
+
+	if (qp->opened_port)
+		mthca_port_close(dev, qp->ibqp.port);
+	else
+		err = mthca_port_open(dev, qp->ibqp.port);
+	qp->opened_port = !qp->opened_port && !err;
+	return err;
+}
+
+int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		    struct ib_udata *udata)
+{
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	int err;
+
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
+		return mthca_refuse(mthca_qp_dev(qp)->log, -EOPNOTSUPP, VERB,
+				    "attr_mask %#x has bits that are not supported", mask);
+
+	mutex_lock(&qp->lock);
+	err = modify(qp, attr, mask);
+	mutex_unlock(&qp->lock);
+	return err;
+}
+
+/* The card changes the state by itself after an error, so adopt what it says. */
+static int query(struct mthca_qp *qp, struct ib_qp_attr *attr)
+{
+	struct mthca_dev *dev = mthca_qp_dev(qp);
+	struct mthca_qp_box box;
+	int err;
+
+	if (qp->state == IB_QPS_RESET)
+		return 0;
+
+	err = mthca_fw_query(mthca_dev_cmdq(dev), MTHCA_CMD_QUERY_QP, qp->qpn, &box, sizeof(box));
+	if (err) {
+		attr->qp_state = IB_QPS_ERR;
+		return mthca_dead(dev->hca) ? 0 : err;
+	}
+
+	err = mthca_qp_decode(attr, qp, &box);
+	if (err)
+		mthca_complain(dev->log, "the card reports an impossible state %#x for QP %#x",
+			       be32_to_cpu(box.mode), qp->qpn);
+	else
+		WRITE_ONCE(qp->state, attr->qp_state);
+	return err;
+}
+
+int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		   struct ib_qp_init_attr *init)
+{
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	int err;
+
+	memset(attr, 0, sizeof(*attr));
+	mutex_lock(&qp->lock);
+	err = query(qp, attr);
+	mutex_unlock(&qp->lock);
+
+	attr->cur_qp_state = attr->qp_state;
+	attr->cap = mthca_qp_cap(qp);
+
+	memset(init, 0, sizeof(*init));
+	init->qp_context = ibqp->qp_context;
+	init->send_cq = ibqp->send_cq;
+	init->recv_cq = ibqp->recv_cq;
+	init->srq = ibqp->srq;
+	init->cap = attr->cap;
+	init->sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
+	init->qp_type = ibqp->qp_type;
+	init->port_num = ibqp->port;
+	return err;
+}

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The ring of a kernel queue, and the key through which the card reaches it. */
+
+#include <rdma/ib_verbs.h>
+
+#include "queue_mem.h"
+
+/* CQEs and EQEs agree in their size and in the place of the owner bit. */
+#define EVENT_SIZE 32
+
+static struct device *dma_device(const struct mthca_regions *regions)
+{
+	return regions->table->cmdq->log->dev;
+}
+
+static int register_chunks(struct mthca_regions *regions, struct mthca_queue_mem *mem,
+			   u32 pdn, int access, const char *verb)
+{
+	const struct mthca_buf *buf = &mem->buf;
+	const struct mthca_region_attr attr = {
+		.pdn = pdn,
+		.access = access,
+		.length = buf->size,
+		.page_shift = buf->chunk_shift,
+	};
+	struct mthca_mtt_writer writer;
+	unsigned int i;
+	int err;
+
+	err = mthca_mtt_alloc(&regions->mtts, &mem->region.pages, buf->nr_chunks,
+			      false, verb);
+	if (err)
+		goto free_buf;
+
+	err = mthca_mtt_write_begin(&writer, &regions->mtts, &mem->region.pages);
+	if (err)
+		goto free_pages;
+	for (i = 0; i < buf->nr_chunks; i++)
+		mthca_mtt_write_page(&writer, buf->chunks[i].dma);
+	err = mthca_mtt_write_end(&writer);
+	if (err)
+		goto free_pages;
+
+	err = mthca_region_create(regions, &mem->region, &attr, verb);
+	if (!err)
+		return 0;
+
+free_pages:
+	mthca_mtt_free(&regions->mtts, &mem->region.pages);
+free_buf:
+	mthca_buf_free(dma_device(regions), &mem->buf);
+	return err;
+}
+
+/*
+ * An empty ring of CQEs or EQEs, in the driver's own PD.  A contiguous one
+ * needs no region, which makes most resizes a single command.
+ */
+int mthca_queue_mem_for_events(struct mthca_regions *regions,
+			       struct mthca_queue_mem *mem, size_t size,
+			       const char *verb)
+{
+	size_t end;
+	int err;
+
+	*mem = (struct mthca_queue_mem){};
+	err = mthca_buf_alloc(dma_device(regions), &mem->buf, size, MTHCA_LARGE_CHUNK);
+	if (err)
+		return err;
+
+	for (end = EVENT_SIZE; end <= size; end += EVENT_SIZE)
+		*(u8 *)mthca_buf_at(&mem->buf, end - 1) = MTHCA_CARD_OWNS;
+
+	if (mem->buf.nr_chunks > 1)
+		return register_chunks(regions, mem, regions->own_pdn,
+				       IB_ACCESS_LOCAL_WRITE, verb);
+
+	mem->region.key = regions->own_key;
+	mem->address = mem->buf.chunks[0].dma;
+	return 0;
+}
+
+/* A zeroed ring at address 0 that the card can only read. */
+int mthca_queue_mem_for_wqes(struct mthca_regions *regions,
+			     struct mthca_queue_mem *mem, size_t size, u32 pdn,
+			     const char *verb)
+{
+	*mem = (struct mthca_queue_mem){};
+
+	/* Single pages, because two rings together are no power of two. */
+	return mthca_buf_alloc(dma_device(regions), &mem->buf, max_t(size_t, size, 1),
+			       PAGE_SIZE) ?:
+	       register_chunks(regions, mem, pdn, 0, verb);
+}
+
+/* End the card's access, but leave mem->buf to the caller. */
+void mthca_queue_mem_withdraw(struct mthca_regions *regions, struct mthca_queue_mem *mem)
+{
+	if (mem->region.pages.count)
+		mthca_region_destroy(regions, &mem->region);
+}
+
+void mthca_queue_mem_free(struct mthca_regions *regions, struct mthca_queue_mem *mem)
+{
+	mthca_queue_mem_withdraw(regions, mem);
+	mthca_buf_free(dma_device(regions), &mem->buf);
+}

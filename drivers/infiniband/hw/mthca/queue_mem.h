@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The ring of a kernel queue, and the key through which the card reaches it. */
+#ifndef MTHCA_QUEUE_MEM_H
+#define MTHCA_QUEUE_MEM_H
+
+#include "buf.h"
+#include "region.h"
+
+struct mthca_queue_mem {
+	struct mthca_buf buf;
+	struct mthca_region region;
+	u64 address;		/* of the first byte, under region.key */
+};
+
+int mthca_queue_mem_for_events(struct mthca_regions *regions,
+			       struct mthca_queue_mem *mem, size_t size,
+			       const char *verb);
+int mthca_queue_mem_for_wqes(struct mthca_regions *regions,
+			     struct mthca_queue_mem *mem, size_t size, u32 pdn,
+			     const char *verb);
+void mthca_queue_mem_withdraw(struct mthca_regions *regions, struct mthca_queue_mem *mem);
+void mthca_queue_mem_free(struct mthca_regions *regions, struct mthca_queue_mem *mem);
+
+#endif

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The doorbell records of mem-free cards.  In Tavor mode nothing happens. */
+
+#include <linux/dma-mapping.h>
+#include <linux/nospec.h>
+#include <rdma/ib_umem.h>
+
+#include "records.h"
+
+/*
+ * The kinds that accompany a doorbell fill the area's lower half upwards, and
+ * the others its upper half downwards.
+ */
+#define HALF		(MTHCA_RECORDS / 2)
+#define PER_LINE	(SMP_CACHE_BYTES / (u32)sizeof(struct mthca_record))
+#define LINES		(HALF / PER_LINE)
+
+static void init_area(struct mthca_record_area *area, struct mthca_table *contexts,
+		      u32 uar)
+{
+	area->cmdq = contexts->in_icm ? contexts->cmdq : NULL;
+	area->icm_address = mthca_table_address(contexts, uar);
+	mutex_init(&area->lock);
+}
+
+static u64 page_address_in_icm(const struct mthca_record_area *area, unsigned int page)
+{
+	return area->icm_address + page * MTHCA_PAGE_SIZE;
+}
+
+static void unmap_page(struct mthca_record_area *area, unsigned int page)
+{
+	mthca_unmap_icm(area->cmdq, page_address_in_icm(area, page), MTHCA_PAGE_SIZE);
+}
+
+void mthca_records_init(struct mthca_records *records, struct mthca_table *contexts,
+			u32 uar)
+{
+	init_area(&records->area, contexts, uar);
+	ida_init(&records->used[0]);
+	ida_init(&records->used[1]);
+}
+
+void mthca_records_cleanup(struct mthca_records *records)
+{
+	unsigned int i;
+
+	for (i = 0; i < MTHCA_RECORD_PAGES; i++) {
+		if (!records->pages[i].cpu)
+			continue;
+
+		unmap_page(&records->area, i);
+		dma_free_coherent(records->area.cmdq->log->dev, MTHCA_PAGE_SIZE,
+				  records->pages[i].cpu, records->pages[i].dma);
+	}
+}
+
+static int add_kernel_page(struct mthca_records *records, unsigned int i)
+{
+	struct mthca_record_area *area = &records->area;
+	struct device *dev = area->cmdq->log->dev;
+	struct mthca_chunk page;
+	int err;
+
+	page.cpu = dma_alloc_coherent(dev, MTHCA_PAGE_SIZE, &page.dma, GFP_KERNEL);
+	if (!page.cpu)
+		return -ENOMEM;
+
+	err = mthca_map_icm_page(area->cmdq, page.dma, page_address_in_icm(area, i));
+	if (err)
+		dma_free_coherent(dev, MTHCA_PAGE_SIZE, page.cpu, page.dma);
+	else
+		records->pages[i] = page;
+	return err;
+}
+
+int mthca_record_alloc(struct mthca_records *records, struct mthca_record_ref *ref,
+		       enum mthca_record_kind kind, u32 queue, const char *verb)
+{
+	bool upper = kind != MTHCA_RECORD_CQ_ARM && kind != MTHCA_RECORD_SEND;
+	unsigned int page;
+	int id, err = 0;
+	u32 index;
+
+	if (!records->area.cmdq)
+		return 0;
+
+	id = ida_alloc_max(&records->used[upper], HALF - 1, GFP_KERNEL);
+	if (id == -ENOSPC)
+		return mthca_refuse(records->area.cmdq->log, -ENOMEM, verb,
+				    "all %u doorbell records for kernel queues are in use", HALF);
+	if (id < 0)
+		return id;
+
+	/* Queues share a cache line only once every line has one. */
+	index = id % LINES * PER_LINE + id / LINES;
+	if (upper)
+		index = MTHCA_RECORDS - 1 - index;
+	page = index / MTHCA_RECORDS_PER_PAGE;
+
+	mutex_lock(&records->area.lock);
+	if (!records->pages[page].cpu)
+		err = add_kernel_page(records, page);
+	mutex_unlock(&records->area.lock);
+	if (err) {
+		ida_free(&records->used[upper], id);
+		return err;
+	}
+
+	ref->record = records->pages[page].cpu;
+	ref->record += index % MTHCA_RECORDS_PER_PAGE;
+	ref->index = index;
+	ref->id = id;
+	ref->record->identity = cpu_to_be32(FIELD_PREP(MTHCA_RECORD_QUEUE, queue) |
+					    FIELD_PREP(MTHCA_RECORD_KIND, kind));
+	return 0;
+}
+
+void mthca_record_free(struct mthca_records *records, struct mthca_record_ref *ref)
+{
+	if (!ref->record)
+		return;
+
+	*ref->record = (struct mthca_record){};
+	ref->record = NULL;
+	ida_free(&records->used[ref->index >= HALF], ref->id);
+}
+
+void mthca_user_records_init(struct mthca_user_records *records,
+			     struct mthca_table *contexts, u32 uar)
+{
+	init_area(&records->area, contexts, uar);
+}
+
+void mthca_user_records_cleanup(struct mthca_user_records *records)
+{
+	unsigned int i;
+
+	for (i = 0; i < MTHCA_RECORD_PAGES; i++) {
+		if (!records->pages[i])
+			continue;
+
+		unmap_page(&records->area, i);
+		ib_umem_release(records->pages[i]);
+	}
+}
+
+static int add_user_page(struct mthca_user_records *records, struct ib_device *ibdev,
+			 unsigned int i, u64 address, const char *verb)
+{
+	struct mthca_record_area *area = &records->area;
+	struct ib_umem *umem;
+	dma_addr_t dma;
+	int err;
+
+	umem = ib_umem_get(ibdev, address, MTHCA_PAGE_SIZE, IB_ACCESS_LOCAL_WRITE);
+	if (IS_ERR(umem))
+		return mthca_refuse(area->cmdq->log, PTR_ERR(umem), verb,
+				    "cannot pin the doorbell page at %#llx: %pe", address, umem);
+
+	dma = sg_dma_address(umem->sgt_append.sgt.sgl) + ib_umem_offset(umem);
+	err = mthca_map_icm_page(area->cmdq, dma, page_address_in_icm(area, i));
+	if (err)
+		ib_umem_release(umem);
+	else
+		records->pages[i] = umem;
+	return err;
+}
+
+/* Let the card see record @index, which user space keeps in its page @page. */
+int mthca_user_record_map(struct mthca_user_records *records, struct ib_device *ibdev,
+			  struct mthca_record_ref *ref, u32 index, u64 page,
+			  const char *verb)
+{
+	unsigned int i = index / MTHCA_RECORDS_PER_PAGE;
+	struct mthca_log *log;
+	int err;
+
+	if (!records->area.cmdq)
+		return 0;
+
+	log = records->area.cmdq->log;
+	err = mthca_check_limit(log, verb, "doorbell index", index, MTHCA_RECORDS - 1);
+	if (err)
+		return err;
+	if (!IS_ALIGNED(page, MTHCA_PAGE_SIZE) || page != (unsigned long)page)
+		return mthca_refuse(log, -EINVAL, verb, "%#llx cannot be a doorbell page", page);
+
+	i = array_index_nospec(i, MTHCA_RECORD_PAGES);
+	mutex_lock(&records->area.lock);
+	if (!records->pages[i])
+		err = add_user_page(records, ibdev, i, page, verb);
+	else if (records->pages[i]->address != page)
+		err = mthca_refuse(log, -EINVAL, verb,
+				   "doorbell page %u is already at another address", i);
+	mutex_unlock(&records->area.lock);
+
+	ref->index = index;
+	return err;
+}
+
+/* The counter that user space has stored, which may be anything. */
+u32 mthca_user_record_read(struct mthca_user_records *records,
+			   const struct mthca_record_ref *ref)
+{
+	struct mthca_record record = {};
+
+	ib_umem_copy_from(&record, records->pages[ref->index / MTHCA_RECORDS_PER_PAGE],
+			  ref->index % MTHCA_RECORDS_PER_PAGE * sizeof(record),
+			  sizeof(record));
+	return be32_to_cpu(record.counter);
+}

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Entries of the protection table, made by command or rewritten in place. */
+
+#include <rdma/ib_verbs.h>
+
+#include "fw.h"
+#include "region.h"
+
+#define NO_OUTPUT 1
+
+static u32 entry_flags(const struct mthca_region *region, int access)
+{
+	return MTHCA_MPT_INVALID | MTHCA_MPT_MEMORY_CYCLES | MTHCA_MPT_REGION |
+	       MTHCA_MPT_LOCAL_READ |
+	       (region->pages.count ? 0 : MTHCA_MPT_PHYSICAL) |
+	       (access & IB_ACCESS_LOCAL_WRITE ? MTHCA_MPT_LOCAL_WRITE : 0) |
+	       (access & IB_ACCESS_REMOTE_READ ? MTHCA_MPT_REMOTE_READ : 0) |
+	       (access & IB_ACCESS_REMOTE_WRITE ? MTHCA_MPT_REMOTE_WRITE : 0) |
+	       (access & IB_ACCESS_REMOTE_ATOMIC ? MTHCA_MPT_REMOTE_ATOMIC : 0);
+}
+
+static void build_entry(struct mthca_mpt_entry *entry,
+			const struct mthca_regions *regions,
+			const struct mthca_region *region,
+			const struct mthca_region_attr *attr)
+{
+	*entry = (struct mthca_mpt_entry){
+		.flags = cpu_to_be32(entry_flags(region, attr->access)),
+		.key = cpu_to_be32(mthca_key_stored(&regions->format, region->key)),
+		.pdn = cpu_to_be32(attr->pdn),
+		.start = cpu_to_be64(attr->start),
+		.length = cpu_to_be64(attr->length),
+	};
+
+	if (region->pages.count) {
+		u64 mtt = mthca_table_address(regions->mtts.table, region->pages.first);
+
+		entry->page_order = cpu_to_be32(attr->page_shift - MTHCA_PAGE_SHIFT);
+		entry->mtt_high = cpu_to_be32(upper_32_bits(mtt));
+		entry->mtt_low = cpu_to_be32(lower_32_bits(mtt));
+	}
+}
+
+/* Give @region a key.  If that fails, its pages are freed. */
+int mthca_region_create(struct mthca_regions *regions, struct mthca_region *region,
+			const struct mthca_region_attr *attr, const char *verb)
+{
+	struct mthca_mpt_entry entry;
+	int index, err;
+
+	index = mthca_index_alloc(&regions->numbers, verb);
+	if (index < 0) {
+		err = index;
+		goto free_pages;
+	}
+
+	err = mthca_table_get(regions->table, index, 1);
+	if (err)
+		goto free_index;
+
+	region->key = mthca_key_make(&regions->format, index,
+				     atomic_inc_return(&regions->numbers.serial));
+	build_entry(&entry, regions, region, attr);
+	err = mthca_fw_give(regions->table->cmdq, MTHCA_CMD_SW2HW_MPT, index,
+			    &entry, sizeof(entry));
+	if (!err)
+		return 0;
+
+	mthca_table_put(regions->table, index, 1);
+free_index:
+	mthca_number_free(&regions->numbers, index);
+free_pages:
+	mthca_mtt_free(&regions->mtts, &region->pages);
+	return err;
+}
+
+/* Free a region that the card neither owns nor remembers. */
+void mthca_region_forget(struct mthca_regions *regions, struct mthca_region *region)
+{
+	u32 index = mthca_key_index(&regions->format, region->key);
+
+	mthca_mtt_free(&regions->mtts, &region->pages);
+	mthca_table_put(regions->table, index, 1);
+	mthca_number_free(&regions->numbers, index);
+}
+
+void mthca_region_destroy(struct mthca_regions *regions, struct mthca_region *region)
+{
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_CMD_HW2SW_MPT,
+		.variant = NO_OUTPUT,
+		.subject = mthca_key_index(&regions->format, region->key),
+	};
+
+	mthca_cmd_insist(regions->table->cmdq, &cmd);
+	mthca_region_forget(regions, region);
+}
+
+static u64 entry_offset(const struct mthca_regions *regions,
+			const struct mthca_region *region)
+{
+	return mthca_table_offset(regions->table,
+				  mthca_key_index(&regions->format, region->key));
+}
+
+static void set_state(struct mthca_regions *regions, const struct mthca_region *region,
+		      u32 state)
+{
+	u8 first_byte = state >> 24;
+
+	mthca_table_write(regions->table, entry_offset(regions, region), &first_byte, 1);
+	/* Before whatever relies on it: the entry's rest, a doorbell, a sync. */
+	wmb();
+}
+
+/*
+ * The card may go on serving the key from its cache until SYNC_TPT.
+ * Context: any.
+ */
+void mthca_region_invalidate(struct mthca_regions *regions,
+			     const struct mthca_region *region)
+{
+	set_state(regions, region, MTHCA_MPT_INVALID);
+}
+
+/**
+ * mthca_region_remap() - bring an invalid region to life without a command
+ * @regions: the protection table
+ * @region: a region whose pages were allocated for direct writing
+ * @key: its new key, which has the same index
+ * @attr: its new bounds, rights and page size; the PD must be the old one
+ * @pages: page table entries, ready to store
+ * @nr_pages: how many
+ *
+ * Context: any.
+ */
+void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *region,
+			u32 key, const struct mthca_region_attr *attr,
+			const __be64 *pages, unsigned int nr_pages)
+{
+	struct mthca_table *mtt = regions->mtts.table;
+	struct mthca_mpt_entry entry;
+
+	region->key = key;
+	build_entry(&entry, regions, region, attr);
+	entry.region_key = entry.key;
+
+	mthca_table_write(mtt, mthca_table_offset(mtt, region->pages.first), pages,
+			  nr_pages * sizeof(*pages));
+	mthca_table_write(regions->table, entry_offset(regions, region), &entry,
+			  offsetofend(struct mthca_mpt_entry, region_key));
+	/* The entry must be whole before it is valid. */
+	wmb();
+	set_state(regions, region, 0);
+}
+
+int mthca_regions_init(struct mthca_regions *regions, struct mthca_table *mpt,
+		       struct mthca_table *mtt, struct mthca_key_format format,
+		       u32 own_pdn)
+{
+	const struct mthca_region_attr everything = {
+		.pdn = own_pdn,
+		.access = IB_ACCESS_LOCAL_WRITE,
+		.length = U64_MAX,
+	};
+	struct mthca_region own = {};
+	int err;
+
+	regions->table = mpt;
+	regions->format = format;
+	regions->own_pdn = own_pdn;
+	mthca_mtts_init(&regions->mtts, mtt);
+	mthca_numbers_init(&regions->numbers, mpt->cmdq->log, mpt->at.reserved,
+			   mpt->at.entries, "memory regions", "raise num_mpt");
+
+	err = mthca_region_create(regions, &own, &everything, "probe");
+	regions->own_key = own.key;
+	return err;
+}
+
+void mthca_regions_cleanup(struct mthca_regions *regions)
+{
+	struct mthca_region own = { .key = regions->own_key };
+
+	mthca_region_destroy(regions, &own);
+	mthca_mtts_cleanup(&regions->mtts);
+}

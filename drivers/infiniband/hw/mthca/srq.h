@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Shared receive queues. */
+#ifndef MTHCA_SRQ_H
+#define MTHCA_SRQ_H
+
+#include "dev.h"
+#include "srq_queue.h"
+
+/* Of a user's SRQ, @queue has only the shape and @mem only the key. */
+struct mthca_srq {
+	struct ib_srq ibsrq;
+	struct mthca_srq_queue queue;
+	struct mthca_uar *uar;
+	struct mthca_queue_mem mem;
+	struct mthca_record_ref record;
+	u32 srqn;
+	u32 max_sge;		/* as reported */
+};
+
+static inline struct mthca_srq *to_mthca_srq(struct ib_srq *ibsrq)
+{
+	return container_of(ibsrq, struct mthca_srq, ibsrq);
+}
+
+int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
+		     struct ib_udata *udata);
+int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+		     enum ib_srq_attr_mask mask, struct ib_udata *udata);
+int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
+int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
+bool mthca_srq_event(struct mthca_dev *dev, u32 srqn, enum ib_event_type type);
+
+/* recv.c */
+int mthca_tavor_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+			      const struct ib_recv_wr **bad_wr);
+int mthca_memfree_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+				const struct ib_recv_wr **bad_wr);
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The WQEs of a kernel SRQ.  They complete in any order, so the card follows
+ * their links: first the posted ones, then the free.  The last of the free is
+ * never posted, so that every posted WQE has somewhere to point.
+ */
+#ifndef MTHCA_SRQ_QUEUE_H
+#define MTHCA_SRQ_QUEUE_H
+
+#include <linux/spinlock.h>
+
+#include "buf.h"
+#include "geometry.h"
+#include "hw/regs.h"
+#include "hw/wqe.h"
+
+struct mthca_srq_slot {
+	struct mthca_wqe *wqe;
+	struct mthca_srq_slot *next_free;
+	u64 wr_id;
+	u32 address;
+	bool posted;
+};
+
+struct mthca_srq_queue {
+	spinlock_t lock;	/* protects the slots and the fields up to @head */
+	struct mthca_srq_slot *first_free;
+	struct mthca_srq_slot *last_free;
+	struct mthca_srq_slot *last_posted;
+	u32 head;
+	u32 doorbell;
+	struct mthca_record *record;
+	struct mthca_srq_slot *slots;
+	struct mthca_ring_shape shape;
+};
+
+int mthca_srq_queue_alloc_slots(struct mthca_srq_queue *queue, const struct mthca_buf *buf,
+				bool memfree);
+bool mthca_srq_queue_complete(struct mthca_srq_queue *queue, u32 address, u64 *wr_id);
+
+#endif

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Making the card forget invalidated keys.  Whoever invalidates takes a ticket
+ * and waits.  Those who arrive while one SYNC_TPT runs all share the next.
+ */
+
+#include "fw.h"
+#include "sync.h"
+
+static void release_waiters(struct mthca_sync *sync)
+{
+	struct mthca_sync_waiter *waiter;
+	LIST_HEAD(batch);
+
+	mutex_lock(&sync->release_lock);
+	spin_lock_irq(&sync->lock);
+	list_splice_init(&sync->waiters, &batch);
+	while (!list_empty(&batch)) {
+		waiter = list_first_entry(&batch, struct mthca_sync_waiter, link);
+		list_del_init(&waiter->link);
+		spin_unlock_irq(&sync->lock);
+		waiter->release(waiter);
+		spin_lock_irq(&sync->lock);
+	}
+	spin_unlock_irq(&sync->lock);
+	mutex_unlock(&sync->release_lock);
+}
+
+static void sync_work(struct work_struct *work)
+{
+	struct mthca_sync *sync = container_of(work, struct mthca_sync, work);
+	bool wanted;
+
+	spin_lock_irq(&sync->lock);
+	wanted = !list_empty(&sync->waiters) && !mthca_cmdq_dead(sync->cmdq);
+	sync->begun += wanted;
+	spin_unlock_irq(&sync->lock);
+	if (!wanted)
+		return;
+
+	mthca_count(sync->cmdq->log, MTHCA_INVALIDATION_SYNCS);
+	mthca_fw_undo(sync->cmdq, MTHCA_CMD_SYNC_TPT, 0);
+
+	/* What a dead card leaves waiting is flushed, never reported done. */
+	if (mthca_cmdq_dead(sync->cmdq))
+		return;
+
+	WRITE_ONCE(sync->done, sync->begun);
+	release_waiters(sync);
+}
+
+void mthca_sync_init(struct mthca_sync *sync, struct mthca_cmdq *cmdq,
+		     struct workqueue_struct *workqueue)
+{
+	*sync = (struct mthca_sync){ .cmdq = cmdq, .workqueue = workqueue };
+	INIT_WORK(&sync->work, sync_work);
+	mutex_init(&sync->release_lock);
+	spin_lock_init(&sync->lock);
+	INIT_LIST_HEAD(&sync->waiters);
+}
+
+/* Name the first command to begin after this call.  Context: any. */
+u32 mthca_sync_ticket(struct mthca_sync *sync)
+{
+	unsigned long flags;
+	u32 ticket;
+
+	spin_lock_irqsave(&sync->lock, flags);
+	ticket = sync->begun + 1;
+	spin_unlock_irqrestore(&sync->lock, flags);
+	return ticket;
+}
+
+/*
+ * Have @waiter called when a command has finished.  That may be one before its
+ * ticket, in which case it waits again.  Context: any.
+ */
+void mthca_sync_wait(struct mthca_sync *sync, struct mthca_sync_waiter *waiter)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&sync->lock, flags);
+	if (list_empty(&waiter->link))
+		list_add_tail(&waiter->link, &sync->waiters);
+	spin_unlock_irqrestore(&sync->lock, flags);
+	queue_work(sync->workqueue, &sync->work);
+}
+
+/* On return @waiter is neither queued nor running. */
+void mthca_sync_cancel(struct mthca_sync *sync, struct mthca_sync_waiter *waiter)
+{
+	mutex_lock(&sync->release_lock);
+	spin_lock_irq(&sync->lock);
+	list_del_init(&waiter->link);
+	spin_unlock_irq(&sync->lock);
+	mutex_unlock(&sync->release_lock);
+}

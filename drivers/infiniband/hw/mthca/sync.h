@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Making the card forget invalidated keys, with one command for many. */
+#ifndef MTHCA_SYNC_H
+#define MTHCA_SYNC_H
+
+#include <linux/workqueue.h>
+
+#include "cmd.h"
+
+/**
+ * struct mthca_sync - the SYNC_TPT commands of one card
+ * @cmdq: its command queue
+ * @workqueue: runs @work even when memory is short
+ * @work: issues one command and releases the waiters
+ * @release_lock: held while waiters are called back
+ * @lock: protects @waiters and @begun
+ * @waiters: those to call back after the next command
+ * @begun: how many commands have been started
+ * @done: how many have succeeded
+ */
+struct mthca_sync {
+	struct mthca_cmdq *cmdq;
+	struct workqueue_struct *workqueue;
+	struct work_struct work;
+	struct mutex release_lock;
+	spinlock_t lock;
+	struct list_head waiters;
+	u32 begun;
+	u32 done;
+};
+
+struct mthca_sync_waiter {
+	struct list_head link;
+	void (*release)(struct mthca_sync_waiter *waiter);
+};
+
+void mthca_sync_init(struct mthca_sync *sync, struct mthca_cmdq *cmdq,
+		     struct workqueue_struct *workqueue);
+u32 mthca_sync_ticket(struct mthca_sync *sync);
+void mthca_sync_wait(struct mthca_sync *sync, struct mthca_sync_waiter *waiter);
+void mthca_sync_cancel(struct mthca_sync *sync, struct mthca_sync_waiter *waiter);
+
+/* A ticket names the command in progress or the next; all others are past. */
+static inline bool mthca_sync_pending(const struct mthca_sync *sync, u32 ticket)
+{
+	return ticket - READ_ONCE(sync->done) - 1 < 2;
+}
+
+#endif

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The memory behind the card's tables. */
+
+#include <linux/io.h>
+#include <linux/slab.h>
+
+#include "hw/setup.h"
+#include "table.h"
+
+#define PIECE_SHIFT	18
+#define MAP_BATCH	32
+
+struct piece {
+	struct mthca_buf buf;
+	unsigned int users;
+};
+
+/* The largest block at @dma that is aligned to its size and fits in @size. */
+static unsigned int block_shift(u64 dma, size_t size)
+{
+	return __ffs64(dma | rounddown_pow_of_two(size));
+}
+
+static int map_blocks(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
+		      const struct mthca_map_entry *entries, unsigned int count)
+{
+	struct mthca_cmd cmd = {
+		.opcode = opcode,
+		.subject = count,
+		.in = entries,
+		.in_size = count * sizeof(*entries),
+	};
+
+	return mthca_cmd_run(cmdq, &cmd);
+}
+
+/*
+ * Give @buf to the card with MAP_FA, MAP_ICM_AUX or MAP_ICM.  After a failure
+ * part of it may be mapped, so the caller must unmap it in either case.
+ */
+int mthca_map_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
+		     const struct mthca_buf *buf, u64 icm_address)
+{
+	struct mthca_map_entry entries[MAP_BATCH];
+	unsigned int count = 0;
+	size_t done = 0;
+	int err = 0;
+
+	while (!err && done < buf->size) {
+		size_t run = mthca_buf_run(buf, done);
+		u64 dma = buf->chunks[done >> buf->chunk_shift].dma + BIT(buf->chunk_shift) - run;
+		unsigned int shift = block_shift(dma, min(run, buf->size - done));
+
+		entries[count++] = (struct mthca_map_entry){
+			.icm_address = cpu_to_be64(opcode == MTHCA_CMD_MAP_ICM ?
+						   icm_address + done : 0),
+			.block = cpu_to_be64(dma | (shift - MTHCA_PAGE_SHIFT)),
+		};
+		done += BIT(shift);
+		if (count == MAP_BATCH || done == buf->size) {
+			err = map_blocks(cmdq, opcode, entries, count);
+			count = 0;
+		}
+	}
+	return err;
+}
+
+int mthca_map_icm_page(struct mthca_cmdq *cmdq, dma_addr_t page, u64 icm_address)
+{
+	const struct mthca_map_entry entry = {
+		.icm_address = cpu_to_be64(icm_address),
+		.block = cpu_to_be64(page),
+	};
+
+	return map_blocks(cmdq, MTHCA_CMD_MAP_ICM, &entry, 1);
+}
+
+void mthca_unmap_icm(struct mthca_cmdq *cmdq, u64 icm_address, size_t size)
+{
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_CMD_UNMAP_ICM,
+		.subject = size / MTHCA_PAGE_SIZE,
+		.value = icm_address,
+	};
+
+	mthca_cmd_insist(cmdq, &cmd);
+}
+
+static u64 piece_offset(unsigned long i)
+{
+	return (u64)i << PIECE_SHIFT;
+}
+
+static void drop_piece(struct mthca_table *table, unsigned long i, struct piece *piece)
+{
+	mthca_unmap_icm(table->cmdq, table->at.base + piece_offset(i), piece->buf.size);
+	xa_erase(&table->pieces, i);
+	mthca_buf_free(table->cmdq->log->dev, &piece->buf);
+	kfree(piece);
+}
+
+static int get_piece(struct mthca_table *table, unsigned long i)
+{
+	size_t size = min(table->at.size, piece_offset(1));
+	struct piece *piece = xa_load(&table->pieces, i);
+	int err;
+
+	if (piece) {
+		piece->users++;
+		return 0;
+	}
+
+	piece = kmalloc(sizeof(*piece), GFP_KERNEL);
+	if (!piece)
+		return -ENOMEM;
+
+	piece->users = 1;
+	err = mthca_buf_alloc(table->cmdq->log->dev, &piece->buf, size, size);
+	if (err) {
+		kfree(piece);
+		return err;
+	}
+
+	err = mthca_map_memory(table->cmdq, MTHCA_CMD_MAP_ICM, &piece->buf,
+			       table->at.base + piece_offset(i));
+	if (!err)
+		err = xa_insert(&table->pieces, i, piece, GFP_KERNEL);
+	if (err)
+		drop_piece(table, i, piece);
+	return err;
+}
+
+static void put_pieces(struct mthca_table *table, unsigned long i, unsigned long end)
+{
+	for (; i < end; i++) {
+		struct piece *piece = xa_load(&table->pieces, i);
+
+		if (!--piece->users)
+			drop_piece(table, i, piece);
+	}
+}
+
+static unsigned long first_piece(const struct mthca_table *table, u32 first)
+{
+	return mthca_table_offset(table, first) >> PIECE_SHIFT;
+}
+
+static unsigned long end_piece(const struct mthca_table *table, u32 end)
+{
+	return ((mthca_table_offset(table, end) - 1) >> PIECE_SHIFT) + 1;
+}
+
+/* Put memory behind @count entries, until mthca_table_put(). */
+int mthca_table_get(struct mthca_table *table, u32 first, u32 count)
+{
+	unsigned long i;
+	int err = 0;
+
+	if (!table->in_icm || !count)
+		return 0;
+
+	mutex_lock(&table->lock);
+	for (i = first_piece(table, first); i < end_piece(table, first + count); i++) {
+		err = get_piece(table, i);
+		if (err) {
+			put_pieces(table, first_piece(table, first), i);
+			break;
+		}
+	}
+	mutex_unlock(&table->lock);
+	return err;
+}
+
+void mthca_table_put(struct mthca_table *table, u32 first, u32 count)
+{
+	if (!table->in_icm || !count)
+		return;
+
+	mutex_lock(&table->lock);
+	put_pieces(table, first_piece(table, first), end_piece(table, first + count));
+	mutex_unlock(&table->lock);
+}
+
+int mthca_table_init(struct mthca_table *table, struct mthca_cmdq *cmdq,
+		     const struct mthca_extent *at, bool in_icm)
+{
+	*table = (struct mthca_table){ .cmdq = cmdq, .at = *at, .in_icm = in_icm };
+	mutex_init(&table->lock);
+	xa_init(&table->pieces);
+
+	return mthca_table_get(table, 0, at->reserved);
+}
+
+void mthca_table_cleanup(struct mthca_table *table)
+{
+	mthca_table_put(table, 0, table->at.reserved);
+	WARN_ON(!xa_empty(&table->pieces));
+}
+
+/* The DDR is known to take single bytes, dwords and pairs of dwords. */
+static void write_ddr(void __iomem *to, const void *data, size_t size)
+{
+	if (size == 1)
+		__raw_writeb(*(const u8 *)data, to);
+	else if (IS_ALIGNED((unsigned long)to | (unsigned long)data | size, 8))
+		__iowrite64_copy(to, data, size / 8);
+	else
+		__iowrite32_copy(to, data, size / 4);
+}
+
+/**
+ * mthca_table_write() - store into entries that the caller holds
+ * @table: the table
+ * @offset: in bytes from its start
+ * @data: what to store
+ * @size: 1, or a multiple of 4
+ *
+ * Only wmb() orders one such store before another.
+ *
+ * Context: any.
+ */
+void mthca_table_write(struct mthca_table *table, u64 offset, const void *data,
+		       size_t size)
+{
+	if (!table->in_icm) {
+		write_ddr(table->window + offset, data, size);
+		return;
+	}
+
+	while (size) {
+		struct piece *piece = xa_load(&table->pieces, offset >> PIECE_SHIFT);
+		size_t within = offset & (piece_offset(1) - 1);
+		size_t run = min(size, mthca_buf_run(&piece->buf, within));
+
+		memcpy(mthca_buf_at(&piece->buf, within), data, run);
+		offset += run;
+		data += run;
+		size -= run;
+	}
+}

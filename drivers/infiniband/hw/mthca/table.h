@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The memory behind the card's tables: its own DDR, or host memory (ICM). */
+#ifndef MTHCA_TABLE_H
+#define MTHCA_TABLE_H
+
+#include <linux/mutex.h>
+#include <linux/xarray.h>
+
+#include "buf.h"
+#include "cmd.h"
+#include "profile.h"
+
+/**
+ * struct mthca_table - one table of the profile
+ * @cmdq: the card's command queue
+ * @at: its place
+ * @in_icm: the driver supplies the memory, a piece at a time
+ * @lock: held to change @pieces or their use counts
+ * @pieces: the parts that are mapped
+ * @window: in Tavor mode, the start of the table as seen through the DDR BAR
+ * @window_size: how many bytes @window covers, which may be 0
+ */
+struct mthca_table {
+	struct mthca_cmdq *cmdq;
+	struct mthca_extent at;
+	bool in_icm;
+	struct mutex lock;
+	struct xarray pieces;
+	void __iomem *window;
+	u64 window_size;
+};
+
+int mthca_map_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
+		     const struct mthca_buf *buf, u64 icm_address);
+int mthca_map_icm_page(struct mthca_cmdq *cmdq, dma_addr_t page, u64 icm_address);
+void mthca_unmap_icm(struct mthca_cmdq *cmdq, u64 icm_address, size_t size);
+
+int mthca_table_init(struct mthca_table *table, struct mthca_cmdq *cmdq,
+		     const struct mthca_extent *at, bool in_icm);
+void mthca_table_cleanup(struct mthca_table *table);
+int mthca_table_get(struct mthca_table *table, u32 first, u32 count);
+void mthca_table_put(struct mthca_table *table, u32 first, u32 count);
+void mthca_table_write(struct mthca_table *table, u64 offset, const void *data,
+		       size_t size);
+
+static inline u64 mthca_table_offset(const struct mthca_table *table, u32 index)
+{
+	return (u64)index * table->at.entry_size;
+}
+
+static inline u64 mthca_table_address(const struct mthca_table *table, u32 index)
+{
+	return table->at.base + mthca_table_offset(table, index);
+}
+
+/* Whether mthca_table_write() can reach all bytes before @end. */
+static inline bool mthca_table_writable(const struct mthca_table *table, u64 end)
+{
+	return table->in_icm || end <= table->window_size;
+}
+
+#endif

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A QP's send or receive queue. */
+
+#include <linux/slab.h>
+
+#include "wq.h"
+#include "wqe.h"
+
+void mthca_wq_init(struct mthca_wq *wq, const struct mthca_ring_shape *shape,
+		   struct ib_qp *qp, u32 qpn, bool is_send)
+{
+	*wq = (struct mthca_wq){
+		.doorbell = qpn << MTHCA_DB_QUEUE_SHIFT,
+		.shape = *shape,
+		.qpn = cpu_to_be32(qpn),
+		.qp = qp,
+		.is_send = is_send,
+	};
+	spin_lock_init(&wq->lock);
+	INIT_LIST_HEAD(&wq->flush_link);
+	INIT_LIST_HEAD(&wq->srq_link);
+}
+
+/* What never changes in a WQE: mostly the link to the following slot. */
+static void preset(const struct mthca_wq *wq, struct mthca_slot *slot, bool memfree)
+{
+	u32 next = mthca_wq_after(wq, slot)->address;
+
+	if (!memfree) {
+		if (!wq->is_send)
+			slot->wqe->next = cpu_to_be32(next | MTHCA_WQE_RECV_LINK);
+		return;
+	}
+
+	slot->wqe->next = cpu_to_be32(next);
+	if (!wq->is_send) {
+		slot->wqe->next_size = cpu_to_be32(1 + wq->shape.max_sge);
+		mthca_end_all_lists(slot->wqe, wq->shape.stride_shift, true);
+	}
+}
+
+/* Make a kernel queue of the ring in @buf. */
+int mthca_wq_alloc_slots(struct mthca_wq *wq, const struct mthca_buf *buf, bool memfree)
+{
+	size_t size = L1_CACHE_ALIGN(wq->shape.depth * sizeof(*wq->slots));
+	u32 address = wq->shape.offset;
+	struct mthca_slot *slot;
+
+	if (!size)
+		return 0;
+
+	wq->slots = kvzalloc(size, GFP_KERNEL);
+	if (!wq->slots)
+		return -ENOMEM;
+	wq->end = wq->slots + wq->shape.depth;
+
+	for (slot = wq->slots; slot < wq->end; slot++) {
+		slot->wqe = mthca_buf_at(buf, address);
+		slot->address = address;
+		address += 1U << wq->shape.stride_shift;
+	}
+	for (slot = wq->slots; slot < wq->end; slot++)
+		preset(wq, slot, memfree);
+
+	mthca_wq_rewind(wq);
+	return 0;
+}
+
+void mthca_wq_free_slots(struct mthca_wq *wq)
+{
+	kvfree(wq->slots);
+}
+
+/* Empty the queue, under its lock and the CQ's. */
+void mthca_wq_rewind(struct mthca_wq *wq)
+{
+	struct mthca_slot *slot;
+
+	for (slot = wq->slots; slot < wq->end; slot++)
+		slot->count = 0;
+
+	wq->head = 0;
+	wq->announced = 0;
+	wq->tail = 0;
+	wq->next = wq->slots;
+	wq->last = wq->slots ? wq->end - 1 : NULL;
+	wq->detour &= MTHCA_DETOUR_DATAGRAM;
+	wq->flush = MTHCA_FLUSH_NO;
+	if (wq->record)
+		WRITE_ONCE(wq->record->counter, 0);
+}
+
+/* Prepare for mthca_wq_oldest(), under the queue's lock and the CQ's. */
+void mthca_wq_mark_for_flush(struct mthca_wq *wq)
+{
+	wq->detour |= MTHCA_DETOUR_STOPPED;
+	wq->flush_count = wq->head;
+	wq->flush_index = wq->next - wq->slots;
+}
+
+/* The oldest slot in use, or NULL.  Only the CQ's lock is needed. */
+struct mthca_slot *mthca_wq_oldest(const struct mthca_wq *wq)
+{
+	s32 depth = wq->shape.depth;
+
+	/* Pairs with mthca_wq_push(). */
+	if (smp_load_acquire(&wq->head) == wq->tail)
+		return NULL;
+
+	return wq->slots + ((s32)(wq->tail - wq->flush_count) % depth + depth +
+			    wq->flush_index) % depth;
+}
