@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The demo succeeds, and would not if something were amiss."""
+
+import pytest
+
+import demo
+
+BOTH_WAYS = [(63, 255, 9), (255, 63, 4)]
+
+
+def test_demo_accounts_for_every_completion():
+    with demo.boot() as lab:
+        assert demo.show(lab) == []
+
+
+@pytest.mark.parametrize("account, problem", [
+    (demo.Account(BOTH_WAYS, written=8, received=7), "differ"),
+    (demo.Account(BOTH_WAYS, intact=False), "damaged"),
+    (demo.Account([(63, 255, 0), (255, 63, 4)]), "no grow"),
+    (demo.Account([(63, 255, 9), (255, 255, 4), (255, 63, 0)]), "no shrink"),
+])
+def test_demo_objects(account, problem):
+    (found,) = account.problems()
+    assert problem in found
