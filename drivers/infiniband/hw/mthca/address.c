@@ -55,8 +55,8 @@ int mthca_address_encode(struct mthca_address *address, const struct rdma_ah_att
 		return -EINVAL;
 
 	*address = (struct mthca_address){
-		.link = cpu_to_be32(FIELD_PREP(MTHCA_ADDRESS_PATH_BITS, rdma_ah_get_path_bits(attr)) |
-				    FIELD_PREP(MTHCA_ADDRESS_DLID, rdma_ah_get_dlid(attr))),
+		.link = be32_encode_bits(rdma_ah_get_path_bits(attr), MTHCA_ADDRESS_PATH_BITS) |
+			be32_encode_bits(rdma_ah_get_dlid(attr), MTHCA_ADDRESS_DLID),
 		.pacing = be32_encode_bits(mthca_rate_encode(link, rdma_ah_get_static_rate(attr)),
 					   MTHCA_ADDRESS_RATE),
 		.flow = be32_encode_bits(rdma_ah_get_sl(attr), MTHCA_ADDRESS_SL),

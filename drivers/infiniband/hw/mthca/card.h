@@ -44,7 +44,6 @@ struct mthca_health {
  * @cmd_timeout_ms: how long a command may take
  * @probing: in the list of cards that have yet to be named
  * @name: the name that its RDMA device last had
- * @lock: held to start and stop, and protects all below
  * @parked: it is suspended, being removed or in PCI error recovery
  * @stages: how many of the stages are up
  * @hca: the running card, from the first stage on
@@ -62,6 +61,7 @@ struct mthca_card {
 	struct list_head probing;
 	char name[IB_DEVICE_NAME_MAX];
 
+	/** @lock: held to start and stop, and protects all below */
 	struct mutex lock;
 	bool parked;
 	unsigned int stages;

@@ -84,8 +84,6 @@ struct mthca_cmdq_ops {
  * @timeout_ms: how long a command may take
  * @fetch_replies: NULL while commands are polled for.  Otherwise it calls
  *	mthca_cmd_reply() for the replies that no interrupt has announced.
- * @submit_lock: held to use the command register
- * @lock: protects @free and the slots' tokens and replies
  * @slot_freed: where commands wait for a slot
  * @free: a mask of the slots not in use
  * @nr_slots: how many slots have mailboxes
@@ -98,7 +96,9 @@ struct mthca_cmdq {
 	const struct mthca_cmdq_ops *ops;
 	const u32 *timeout_ms;
 	void (*fetch_replies)(struct mthca_cmdq *cmdq);
+	/** @submit_lock: held to use the command register */
 	struct mutex submit_lock;
+	/** @lock: protects @free and the slots' tokens and replies */
 	spinlock_t lock;
 	wait_queue_head_t slot_freed;
 	unsigned long free;

@@ -4,7 +4,7 @@
 #define MTHCA_COMPAT_H
 
 /* Stable kernels moved the DMA block iterator to a header of its own. */
-#if __has_include(<rdma/iter.h>)
+#if __has_include("rdma/iter.h")
 #include <rdma/iter.h>
 #endif
 

@@ -20,8 +20,6 @@ struct mthca_cq_memory {
 /**
  * struct mthca_cq - a completion queue
  * @ibcq: the core's part
- * @lock: protects all from here to @failed, and the completing side of the
- *	attached work queues
  * @changes: counts the times that @lock was taken and dropped, so that an
  *	empty CQ can be recognised without it
  * @attention: the cursor alone does not show whether the CQ is empty
@@ -42,7 +40,6 @@ struct mthca_cq_memory {
  * @arm_record: likewise
  * @eq: where its events go
  * @kick: raises the event for requests that the driver flushes
- * @resize_lock: held to resize, and protects all from here to @last_migrated
  * @depth: the CQEs that it can hold
  * @requested: how many its owner asked for
  * @floor: default_cq_depth when it was created
@@ -57,6 +54,7 @@ struct mthca_cq_memory {
 struct mthca_cq {
 	struct ib_cq ibcq;
 
+	/** @lock: protects all down to @failed, and the completing side of attached queues */
 	spinlock_t lock;
 	seqcount_t changes;
 	bool attention;
@@ -79,6 +77,7 @@ struct mthca_cq {
 	struct mthca_eq *eq;
 	struct work_struct kick;
 
+	/** @resize_lock: held to resize, and protects all from here to @last_migrated */
 	struct mutex resize_lock;
 	u32 depth;
 	u32 requested;
@@ -133,8 +132,9 @@ static __always_inline void __mthca_cq_unlock(struct mthca_cq *cq, unsigned long
 
 static inline void mthca_cq_update_attention(struct mthca_cq *cq)
 {
-	WRITE_ONCE(cq->attention, (cq->queue.ring && cq->queue.ring->next) ||
-				  !list_empty(&cq->flush_list));
+	bool chained = cq->queue.ring && cq->queue.ring->next;
+
+	WRITE_ONCE(cq->attention, chained || !list_empty(&cq->flush_list));
 }
 
 static inline void mthca_cq_unlock(struct mthca_cq *cq, unsigned long flags)

@@ -34,15 +34,15 @@ static int stats_show(struct seq_file *file, void *unused)
 	mthca_cq_unlock(cq, flags);
 
 	seq_printf(file, "owner: %s\n", cq->owner);
-	seq_printf(file, "requested: %u\n", data_race(cq->requested));
+	seq_printf(file, "requested: %u\n", READ_ONCE(cq->requested));
 	seq_printf(file, "depth: %u\n", depth);
 	seq_printf(file, "ring_bytes: %zu\n", mthca_cq_ring_bytes(depth));
 	seq_printf(file, "queued: %u\n", queued);
 	seq_printf(file, "attached_depth: %llu\n", attached);
 	seq_printf(file, "consumed: %u\n", consumed);
-	seq_printf(file, "resizes: %llu\n", data_race(cq->resizes));
-	seq_printf(file, "migrated: %llu\n", data_race(cq->migrated));
-	seq_printf(file, "last_migrated: %u\n", data_race(cq->last_migrated));
+	seq_printf(file, "resizes: %llu\n", READ_ONCE(cq->resizes));
+	seq_printf(file, "migrated: %llu\n", READ_ONCE(cq->migrated));
+	seq_printf(file, "last_migrated: %u\n", READ_ONCE(cq->last_migrated));
 	return 0;
 }
 

@@ -82,6 +82,7 @@ static __always_inline void fill_datagram(struct ib_wc *wc, const struct mthca_c
 					  bool memfree)
 {
 	u32 source_qpn = be32_to_cpu(cqe->source_qpn);
+	u16 checksum = cqe->checksum_high << 8 | FIELD_GET(MTHCA_CQE_CHECKSUM_LOW, source_qpn);
 	u32 source = be32_to_cpu(cqe->source);
 
 	wc->src_qp = source_qpn & MTHCA_NUMBER;
@@ -92,8 +93,7 @@ static __always_inline void fill_datagram(struct ib_wc *wc, const struct mthca_c
 	wc->port_num = wc->qp->port;
 	if (source & MTHCA_CQE_HAS_GRH)
 		wc->wc_flags |= IB_WC_GRH;
-	if (memfree && (source & MTHCA_CQE_IP_HEADER_GOOD) &&
-	    (cqe->checksum_high << 8 | FIELD_GET(MTHCA_CQE_CHECKSUM_LOW, source_qpn)) == GOOD_CHECKSUM)
+	if (memfree && (source & MTHCA_CQE_IP_HEADER_GOOD) && checksum == GOOD_CHECKSUM)
 		wc->wc_flags |= IB_WC_IP_CSUM_OK;
 
 	/* QP1 has the P_Key index where others have immediate data. */
@@ -348,6 +348,7 @@ int mthca_memfree_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 			       FIELD_PREP(MTHCA_RECORD_KIND, MTHCA_RECORD_CQ_ARM) |
 			       FIELD_PREP(MTHCA_RECORD_ARM_SEQUENCE, sequence) | command));
 	mthca_ring(cq->uar, MTHCA_UAR_CQ,
-		   mthca_db_command(command, cqn) | FIELD_PREP(MTHCA_DB_CQ_SEQUENCE, sequence), head);
+		   mthca_db_command(command, cqn) | FIELD_PREP(MTHCA_DB_CQ_SEQUENCE, sequence),
+		   head);
 	return finish_arming(cq, flags);
 }

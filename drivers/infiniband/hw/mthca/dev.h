@@ -13,7 +13,6 @@ struct ib_mad_agent;
 
 /**
  * struct mthca_port - what the driver knows of a port
- * @lock: held to change the port, and to use @agent and the fields after it
  * @speed: of the link, in units of 2.5 Gb/s
  * @gid_prefix: under @lock
  * @agent: sends the firmware's traps, on QP0 and QP1
@@ -22,6 +21,7 @@ struct ib_mad_agent;
  * @sm_sl: likewise
  */
 struct mthca_port {
+	/** @lock: held to change the port, and to use @agent and the fields after it */
 	struct mutex lock;
 	unsigned int speed;
 	__be64 gid_prefix;
@@ -59,7 +59,6 @@ struct mthca_groups {
  * @listener: takes asynchronous events
  * @death: hears that the card has been stopped
  * @abandon: then tells the consumers
- * @lock: protects @announcing and ibdev.node_desc
  * @announcing: the core accepts events about the device and its ports
  */
 struct mthca_dev {
@@ -85,6 +84,7 @@ struct mthca_dev {
 	struct mthca_listener listener;
 	struct notifier_block death;
 	struct work_struct abandon;
+	/** @lock: protects @announcing and ibdev.node_desc */
 	spinlock_t lock;
 	bool announcing;
 };

@@ -15,7 +15,6 @@
  * struct mthca_fast_mr - a region for fast registration
  * @ibmr: the core's part
  * @region: its entry in the protection table, with the key last registered
- * @lock: protects the entry, @live and @ticket
  * @live: the entry is valid
  * @ticket: the SYNC_TPT that covers its last invalidation
  * @serial: varies the keys that the driver chooses
@@ -27,6 +26,7 @@
 struct mthca_fast_mr {
 	struct ib_mr ibmr;
 	struct mthca_region region;
+	/** @lock: protects the entry, @live and @ticket */
 	spinlock_t lock;
 	bool live;
 	u32 ticket;

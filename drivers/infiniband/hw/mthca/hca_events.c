@@ -185,6 +185,7 @@ static int create_queues(struct mthca_hca *hca, bool msix)
 
 static struct mthca_cmd route(struct mthca_hca *hca, enum mthca_eq_role role, u32 flags)
 {
+	bool srq = hca->caps.features & MTHCA_FEATURE_SRQ;
 	struct mthca_cmd cmd = {
 		.opcode = MTHCA_CMD_MAP_EQ,
 		.subject = flags | hca->eqs.eq[role].eqn,
@@ -192,7 +193,7 @@ static struct mthca_cmd route(struct mthca_hca *hca, enum mthca_eq_role role, u3
 	};
 
 	if (role == MTHCA_EQ_ASYNC)
-		cmd.value = ASYNC_EVENTS | (hca->caps.features & MTHCA_FEATURE_SRQ ? SRQ_EVENTS : 0);
+		cmd.value = ASYNC_EVENTS | (srq ? SRQ_EVENTS : 0);
 	return cmd;
 }
 

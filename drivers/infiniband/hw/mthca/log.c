@@ -50,7 +50,7 @@ void mthca_debug(struct mthca_log *log, const char *format, ...)
 
 	va_start(args, format);
 	if (READ_ONCE(mthca_params.debug_level))
-		dev_printk(KERN_DEBUG, log->dev, "%pV\n", &text);
+		dev_info(log->dev, "%pV\n", &text);
 	else
 		dev_dbg(log->dev, "%pV\n", &text);
 	va_end(args);

@@ -94,11 +94,12 @@ int mthca_trap_agents_start(struct mthca_dev *dev)
 
 	for (i = 0; i < 2 * dev->ibdev.phys_port_cnt; i++) {
 		struct ib_mad_agent *agent;
+		u32 port = i / 2 + 1;
 
-		agent = ib_register_mad_agent(&dev->ibdev, i / 2 + 1, i % 2 ? IB_QPT_GSI : IB_QPT_SMI,
+		agent = ib_register_mad_agent(&dev->ibdev, port, i % 2 ? IB_QPT_GSI : IB_QPT_SMI,
 					      NULL, 0, trap_sent, NULL, NULL, 0);
 		if (IS_ERR(agent)) {
-			dev_err(dev->log->dev, "port %u has no management QPs: %pe\n", i / 2 + 1, agent);
+			dev_err(dev->log->dev, "port %u has no management QPs: %pe\n", port, agent);
 			mthca_trap_agents_stop(dev);
 			return PTR_ERR(agent);
 		}

@@ -260,7 +260,7 @@ static int remove_member(struct mthca_dev *dev, const struct place *place, __be3
 	u32 i = group ? find_member(group, member) : 0;
 
 	if (!group || i == group->members)
-		return mthca_refuse(dev->log, -EINVAL, "detach_mcast", "the QP is not in the group");
+		return mthca_refuse(dev->log, -EINVAL, "detach_mcast", "the QP is no member");
 
 	/* Members must stay packed. */
 	group->entry.member[i] = group->entry.member[--group->members];

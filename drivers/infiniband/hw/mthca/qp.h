@@ -22,7 +22,6 @@
  * @recv_record: likewise
  * @signal_all: every send completes
  * @last_wqe_raised: since the QP was last reset
- * @lock: held to modify or query, and protects all below
  * @state: as last set or seen
  * @opened_port: it is a QP0, and has started its port
  * @access: the IB_ACCESS_* rights that peers were given
@@ -49,6 +48,7 @@ struct mthca_qp {
 	bool signal_all;
 	atomic_t last_wqe_raised;
 
+	/** @lock: held to modify or query, and protects all below */
 	struct mutex lock;
 	enum ib_qp_state state;
 	bool opened_port;

@@ -94,6 +94,7 @@ static u32 ring_sizes(const struct mthca_qp *qp)
 static void encode_fixed(struct mthca_qp_box *box, const struct mthca_qp *qp)
 {
 	struct mthca_dev *dev = mthca_qp_dev(qp);
+	u64 rdb = mthca_table_address(mthca_dev_table(dev, MTHCA_TABLE_RDB), mthca_qp_index(qp));
 	const struct ib_qp *ibqp = &qp->ibqp;
 
 	box->mode = cpu_to_be32(FIELD_PREP(MTHCA_QP_SERVICE, service_of(ibqp->qp_type)) |
@@ -108,8 +109,7 @@ static void encode_fixed(struct mthca_qp_box *box, const struct mthca_qp *qp)
 	box->responder = cpu_to_be32(MTHCA_QP_SIGNAL_ALL | (ibqp->srq ? MTHCA_QP_NO_CREDITS : 0));
 	box->send_cqn = cpu_to_be32(mthca_cq_of(&qp->sq)->hook.cqn);
 	box->recv_cqn = cpu_to_be32(mthca_cq_of(&qp->rq)->hook.cqn);
-	box->rdb = cpu_to_be32(lower_32_bits(mthca_table_address(mthca_dev_table(dev, MTHCA_TABLE_RDB),
-								 mthca_qp_index(qp))));
+	box->rdb = cpu_to_be32(lower_32_bits(rdb));
 	if (ibqp->srq)
 		box->srq = cpu_to_be32(MTHCA_QP_HAS_SRQ | to_mthca_srq(ibqp->srq)->srqn);
 

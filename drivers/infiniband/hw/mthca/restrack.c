@@ -35,8 +35,8 @@ static int fill_cq(struct sk_buff *message, struct ib_cq *ibcq)
 	const struct detail details[] = {
 		{ "hw_cqn", cq->hook.cqn },
 		{ "ring_bytes", mthca_cq_ring_bytes(READ_ONCE(cq->depth)) },
-		{ "resizes", data_race(cq->resizes) },
-		{ "attached_depth", data_race(cq->attached_depth) },
+		{ "resizes", READ_ONCE(cq->resizes) },
+		{ "attached_depth", READ_ONCE(cq->attached_depth) },
 	};
 
 	return put_details(message, details, ARRAY_SIZE(details));

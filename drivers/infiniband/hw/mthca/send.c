@@ -176,7 +176,8 @@ static __always_inline int write_request(struct mthca_qp *qp, struct mthca_slot 
 	else if (unlikely(!ud_wr(wr)->ah))
 		err = mthca_bad_send(bad, "a datagram needs an address handle");
 	else if (likely(qp->rules.type == IB_QPT_UD))
-		err = mthca_write_send(slot, &qp->rules, wr, &to_mthca_ah(ud_wr(wr)->ah)->vector, bad);
+		err = mthca_write_send(slot, &qp->rules, wr, &to_mthca_ah(ud_wr(wr)->ah)->vector,
+				       bad);
 	else
 		err = mthca_write_raw_send(qp, slot, ud_wr(wr), bad);
 	return unlikely(err) ? refuse(qp, wr, bad) : 0;

@@ -113,7 +113,8 @@ int mthca_write_raw_send(struct mthca_qp *qp, struct mthca_slot *slot,
 	fill_transport(&header, qp, wr, pkey);
 
 	write_control(slot->wqe, &header, wr);
-	mthca_write_pointer(first, &headers, ib_ud_header_pack(&header, (void *)slot->wqe + offset));
+	headers.length = ib_ud_header_pack(&header, (void *)slot->wqe + offset);
+	mthca_write_pointer(first, &headers, headers.length);
 	end = write_trailer(end, header.bth.pad_count);
 	/* Immediate data is among the headers, so to the card it is a plain send. */
 	mthca_describe_send(slot, &wr->wr, end, MTHCA_OP_SEND, IB_WC_SEND);

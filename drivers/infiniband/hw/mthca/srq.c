@@ -63,7 +63,8 @@ static void describe(union mthca_srq_context *context, const struct mthca_srq *s
 	memset(context, 0, sizeof(*context));
 	if (memfree) {
 		context->memfree.depth_and_srqn =
-			cpu_to_be32(FIELD_PREP(MTHCA_SRQ_LOG_DEPTH, ilog2(shape->depth)) | srq->srqn);
+			be32_encode_bits(ilog2(shape->depth), MTHCA_SRQ_LOG_DEPTH) |
+			cpu_to_be32(srq->srqn);
 		context->memfree.wqe_key = key;
 		context->memfree.record = cpu_to_be32(srq->record.index);
 		context->memfree.stride_and_uar =

@@ -12,8 +12,6 @@
  * @cmdq: its command queue
  * @workqueue: runs @work even when memory is short
  * @work: issues one command and releases the waiters
- * @release_lock: held while waiters are called back
- * @lock: protects @waiters and @begun
  * @waiters: those to call back after the next command
  * @begun: how many commands have been started
  * @done: how many have succeeded
@@ -22,7 +20,9 @@ struct mthca_sync {
 	struct mthca_cmdq *cmdq;
 	struct workqueue_struct *workqueue;
 	struct work_struct work;
+	/** @release_lock: held while waiters are called back */
 	struct mutex release_lock;
+	/** @lock: protects @waiters and @begun */
 	spinlock_t lock;
 	struct list_head waiters;
 	u32 begun;

@@ -8,18 +8,29 @@ static struct mthca_dev *dev_of(struct device *device)
 	return rdma_device_to_drv_device(device, struct mthca_dev, ibdev);
 }
 
-#define MTHCA_ATTR(name, format, member)					\
-static ssize_t name##_show(struct device *device,				\
-			   struct device_attribute *attr, char *text)		\
-{										\
-	return sysfs_emit(text, format "\n", dev_of(device)->member);		\
-}										\
-static DEVICE_ATTR_RO(name)
+static ssize_t hw_rev_show(struct device *device, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%x\n", dev_of(device)->revision);
+}
+static DEVICE_ATTR_RO(hw_rev);
 
-MTHCA_ATTR(hw_rev, "%x", revision);
-MTHCA_ATTR(hca_type, "%s", hca->chip->name);
-MTHCA_ATTR(board_id, "%s", hca->board.id);
-MTHCA_ATTR(preferred_mtu, "%u", hca->chip->preferred_mtu);
+static ssize_t hca_type_show(struct device *device, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%s\n", dev_of(device)->hca->chip->name);
+}
+static DEVICE_ATTR_RO(hca_type);
+
+static ssize_t board_id_show(struct device *device, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%s\n", dev_of(device)->hca->board.id);
+}
+static DEVICE_ATTR_RO(board_id);
+
+static ssize_t preferred_mtu_show(struct device *device, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%u\n", dev_of(device)->hca->chip->preferred_mtu);
+}
+static DEVICE_ATTR_RO(preferred_mtu);
 
 static ssize_t mtu_cap_show(struct device *device, struct device_attribute *attr, char *text)
 {

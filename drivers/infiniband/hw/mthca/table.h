@@ -15,7 +15,6 @@
  * @cmdq: the card's command queue
  * @at: its place
  * @in_icm: the driver supplies the memory, a piece at a time
- * @lock: held to change @pieces or their use counts
  * @pieces: the parts that are mapped
  * @window: in Tavor mode, the start of the table as seen through the DDR BAR
  * @window_size: how many bytes @window covers, which may be 0
@@ -24,6 +23,7 @@ struct mthca_table {
 	struct mthca_cmdq *cmdq;
 	struct mthca_extent at;
 	bool in_icm;
+	/** @lock: held to change @pieces or their use counts */
 	struct mutex lock;
 	struct xarray pieces;
 	void __iomem *window;

@@ -55,7 +55,6 @@ enum mthca_flush {
 
 /**
  * struct mthca_wq - a work queue
- * @lock: held to post
  * @detour: a mask of &enum mthca_detour, under @lock
  * @head: how many requests have been posted
  * @announced: how many of them the card has been told of
@@ -80,6 +79,7 @@ enum mthca_flush {
  * @srq_link: in the CQ's list of queues that use an SRQ
  */
 struct mthca_wq {
+	/** @lock: held to post */
 	spinlock_t lock;
 	u8 detour;
 	u32 head;

@@ -7,7 +7,7 @@
 
 /* The card has 64, but 32 fit in one dword of its cause and arm registers. */
 #define MTHCA_MAX_EQS			32
-#define MTHCA_MAX_EQ_SLOTS		(1U << 17)
+#define MTHCA_MAX_EQ_SLOTS		SZ_128K
 
 struct mthca_eq_context {
 	__be32 flags;

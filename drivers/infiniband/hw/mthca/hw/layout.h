@@ -9,6 +9,7 @@
 #include <linux/bitfield.h>
 #include <linux/bits.h>
 #include <linux/build_bug.h>
+#include <linux/sizes.h>
 #include <linux/stddef.h>
 #include <linux/types.h>
 
@@ -19,7 +20,7 @@
 
 /* The card's own page, whatever the host's is. */
 #define MTHCA_PAGE_SHIFT	12
-#define MTHCA_PAGE_SIZE		(1U << MTHCA_PAGE_SHIFT)
+#define MTHCA_PAGE_SIZE		SZ_4K
 
 /* The number of a QP, CQ, SRQ, PD or UAR, and a PSN. */
 #define MTHCA_NUMBER		GENMASK(23, 0)

@@ -3,8 +3,6 @@
 #ifndef MTHCA_HW_REGS_H
 #define MTHCA_HW_REGS_H
 
-#include <linux/sizes.h>
-
 #include "layout.h"
 
 #define MTHCA_BAR_CONTROL		0

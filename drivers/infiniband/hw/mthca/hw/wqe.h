@@ -61,7 +61,7 @@ struct mthca_pointer {
 };
 
 #define MTHCA_POINTER_LENGTH		GENMASK(30, 0)
-#define MTHCA_MAX_MESSAGE		(1U << 31)
+#define MTHCA_MAX_MESSAGE		SZ_2G
 
 /* The key of the pointer that ends a short scatter list. */
 #define MTHCA_TAVOR_LIST_END		1
