@@ -34,6 +34,18 @@ static void kick_work(struct work_struct *work)
 	enable_irq(cq->eq->irq);
 }
 
+static void raise_error(struct ib_cq *ibcq)
+{
+	struct ib_event event = {
+		.device = ibcq->device,
+		.element.cq = ibcq,
+		.event = IB_EVENT_CQ_ERR,
+	};
+
+	if (ibcq->event_handler)
+		ibcq->event_handler(&event, ibcq->cq_context);
+}
+
 static const char *remedy(const struct mthca_cq *cq)
 {
 	if (mthca_cq_is_user(cq))
@@ -45,7 +57,6 @@ static const char *remedy(const struct mthca_cq *cq)
 bool mthca_cq_failure(struct mthca_dev *dev, u32 cqn, bool overrun)
 {
 	struct mthca_cq_hook *hook = mthca_eqs_find(&dev->hca->eqs, cqn);
-	struct ib_event event = { .device = &dev->ibdev, .event = IB_EVENT_CQ_ERR };
 	struct mthca_cq *cq;
 
 	if (!hook)
@@ -63,10 +74,7 @@ bool mthca_cq_failure(struct mthca_dev *dev, u32 cqn, bool overrun)
 			       cqn, cq->owner);
 	}
 	mthca_cq_mark_failed(cq);
-
-	event.element.cq = &cq->ibcq;
-	if (cq->ibcq.event_handler)
-		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
+	raise_error(&cq->ibcq);
 	return true;
 }
 

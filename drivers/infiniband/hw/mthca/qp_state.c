@@ -11,11 +11,11 @@
 
 static void raise_event(struct mthca_qp *qp, enum ib_event_type type)
 {
-	struct ib_event event = { .device = qp->ibqp.device, .event = type };
+	struct ib_qp *ibqp = &qp->ibqp;
+	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp, .event = type };
 
-	event.element.qp = &qp->ibqp;
-	if (qp->ibqp.event_handler)
-		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+	if (ibqp->event_handler)
+		ibqp->event_handler(&event, ibqp->qp_context);
 }
 
 /* Called by the listener.  False if there is no such QP. */
