@@ -60,11 +60,15 @@ static int create_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr, u32 pdn
 		return err;
 
 	err = xa_insert_irq(&dev->fast_mrs, index_of(dev, mr->region.key), mr, GFP_KERNEL);
-	if (err)
+	if (err) {
 		mthca_region_destroy(regions, &mr->region);
-	else
-		mthca_region_invalidate(regions, &mr->region);
-	return err;
+		return err;
+	}
+
+	/* The card may remember the empty entry, under the first key to be used. */
+	mthca_region_invalidate(regions, &mr->region);
+	mr->ticket = mthca_sync_ticket(&dev->hca->sync);
+	return 0;
 }
 
 struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
