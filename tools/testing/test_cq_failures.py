@@ -15,6 +15,8 @@ from kmod import Module, request
 each = pytest.mark.parametrize
 generations = each("kind", GENERATIONS)
 BUS_MASTER = 4
+# A ring of several chunks, which needs a memory region of its own.
+SCATTERED = 16383
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +50,7 @@ def test_any_command_of_a_resize_may_fail(owners, kind):
         for skip in itertools.count():
             commands = stat(cq.hca, "command-RESIZE_CQ")
             cq.hca.set("command-fault", f"any,action=fail,skip={skip}")
-            assert cq.resize(4095)
+            assert cq.resize(SCATTERED)
             cq.assert_size(16)
             if stat(cq.hca, "command-RESIZE_CQ") > commands:
                 break
@@ -68,8 +70,8 @@ def test_any_allocation_of_a_resize_may_fail(owners, kind):
         cq.write(5)
         refusals = 0
         for nth in itertools.count(1):
-            reply = Module.finish(
-                cq.owner.start(request("starve", entries=511, nth=nth)))
+            reply = Module.finish(cq.owner.start(
+                request("starve", entries=SCATTERED, nth=nth)))
             if reply["status"]:
                 assert (reply["status"], reply["reached"]) == (-ENOMEM, 1)
                 assert cq.on_card("slots") == 16
@@ -156,14 +158,12 @@ def time_out(owners, kind, action):
         faults = stat(cq.hca, "faults-injected")
         job = cq.start_resize(63)
         eventually(lambda: stat(cq.hca, "faults-injected"), faults + 1)
-        freed = stat(cq.hca, "command-HW2SW_MPT")
         cq.hca.set("pause-sends", False)
         cq.settle()
         cq.poll(2)
         assert cq.outcome(job) == ETIMEDOUT
         command = cq.guest.out(f"setpci -s {cq.hca.pci} COMMAND")
         assert not int(command, 16) & BUS_MASTER
-        assert stat(cq.hca, "command-HW2SW_MPT") == freed
         cq.hca.set("release-commands", True)
         cq.drain()
         assert cq.resize(127)

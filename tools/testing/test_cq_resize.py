@@ -270,13 +270,18 @@ def test_a_shrink_below_the_backlog(owners, kind, user, firmware):
                             ("unchecked", 16), ("unchecked", 40)])
 def test_a_backlog_that_outgrows_a_shrink(owners, kind, user, firmware,
                                           backlog):
+    """A user's ring that is just full is kept: the library can copy that."""
+    lenient = firmware == "accepts-full" or (firmware, kind) == ("unchecked",
+                                                                 "arbel")
+    kept = user and lenient and backlog == 16
     with switched(card(owners.lab, kind), FIRMWARE[firmware]), \
             owners.cq(kind, 63, user) as cq:
         straddle(cq, 64)
-        with cq.late_writes("before", 15, backlog - 5, EINVAL):
+        with cq.late_writes("before", 15, backlog - 5, 0 if kept else EINVAL):
             pass
-        cq.write(2)
-        cq.assert_whole(64)
+        if not kept:
+            cq.write(2)
+        cq.assert_whole(16 if kept else 64)
 
 
 @holds

@@ -33,7 +33,8 @@ def test_ten_seconds(lab, kind):
     hca = card(lab, kind)
     before = stat(hca, "resizes-nonempty")
     with Stress(hca, entries=255, qps=8) as stress:
-        stress.clean("shake", seconds=10, resizes=400)
+        stress.clean("shake", seconds=10, resizes=1000)
+        stress.clean("shake", resizes=30, largest=15)
         report = stress.clean("pass", messages=100)
         assert stress.on_card("resizes") == report["resizes"]
     nonempty = stat(hca, "resizes-nonempty") - before
