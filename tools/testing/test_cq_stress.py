@@ -24,7 +24,7 @@ def test_the_stock_driver_is_caught():
 
 @pytest.fixture(scope="module")
 def lab():
-    with quiet_lab(lifetime=12 * HOURS) as lab:
+    with quiet_lab() as lab:
         yield lab
 
 
@@ -45,12 +45,19 @@ def test_ten_seconds(lab, kind):
     assert report["messages"] > report["resizes"]
 
 
+@pytest.fixture
+def lone_hca(request):
+    """With one CPU, emulation takes a third of the time."""
+    with quiet_lab((request.param,) * 2, cpus=1, lifetime=12 * HOURS) as lab:
+        yield lab.hcas[0]
+
+
 @pytest.mark.soak
-@pytest.mark.parametrize("kind", GENERATIONS)
-def test_twenty_million_messages(lab, kind):
+@pytest.mark.parametrize("lone_hca", GENERATIONS, indirect=True)
+def test_twenty_million_messages(lone_hca):
     """512 slots, and two completions for each message."""
     start = time.monotonic()
-    with Stress(card(lab, kind), entries=511, qps=16) as stress:
+    with Stress(lone_hca, entries=511, qps=16) as stress:
         for _ in range(100):
             report = stress.clean("pass", messages=200_000)
         assert stress.on_card("slots") == 512
@@ -60,19 +67,19 @@ def test_twenty_million_messages(lab, kind):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("kind", GENERATIONS)
-def test_a_million_resizes(lab, kind):
-    hca = card(lab, kind)
-    start, before = time.monotonic(), stat(hca, "resizes-nonempty")
-    with Stress(hca, entries=127, qps=4) as stress:
+@pytest.mark.parametrize("lone_hca", GENERATIONS, indirect=True)
+def test_a_million_resizes(lone_hca):
+    start = time.monotonic()
+    with Stress(lone_hca, entries=127, qps=4) as stress:
         for done in range(1, 201):
             report = stress.clean("shake", resizes=5000, smallest=4, largest=7,
-                                  pace=4, churn=50)
+                                  pace=2, churn=250)
             if done % 10 == 0:
-                print(report, f"in {time.monotonic() - start:.0f} s")
+                print(report, stat(lone_hca, "resizes-nonempty"),
+                      f"nonempty, in {time.monotonic() - start:.0f} s")
         report = stress.clean("pass", messages=100)
         assert stress.on_card("resizes") == report["resizes"] == 1_000_000
-    nonempty = stat(hca, "resizes-nonempty") - before
+    nonempty = stat(lone_hca, "resizes-nonempty")
     print(report, nonempty, "resizes found CQEs queued")
-    assert nonempty >= 10_000
-    assert report["endings"] >= 10_000 and report["messages"] >= 1_000_000
+    assert nonempty >= 500_000
+    assert report["endings"] >= 1000 and report["messages"] >= 1_000_000

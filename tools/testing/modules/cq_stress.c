@@ -12,6 +12,7 @@
 
 #define MAX_LANES	512
 #define DEPTH		16
+#define MAX_BATCH	32U
 #define MAX_BYTES	32
 #define PATIENCE	(60 * HZ)
 
@@ -39,6 +40,8 @@ static struct {
 	void *payload;
 	dma_addr_t payload_dma;
 	bool wake;
+	bool lazy;		/* do not arm, unless there are waiters */
+	atomic_t waiters;
 
 	/* The rest is under lanes_lock, which no resize or QP command holds. */
 	struct lane lanes[MAX_LANES];
@@ -136,14 +139,14 @@ static void account(const struct ib_wc *wc)
 	}
 }
 
-static bool poll_some(void)
+static bool poll_some(u32 most)
 {
-	static struct ib_wc wcs[2 * DEPTH];
+	static struct ib_wc wcs[MAX_BATCH];
 	int polled;
 
 	if (s.paused)
 		return false;
-	polled = ib_poll_cq(s.cq, get_random_u32_inclusive(1, ARRAY_SIZE(wcs)), wcs);
+	polled = ib_poll_cq(s.cq, get_random_u32_inclusive(1, min(most, MAX_BATCH)), wcs);
 	s.verb_errors += polled < 0;
 	for (int i = 0; i < polled; i++)
 		account(&wcs[i]);
@@ -209,7 +212,7 @@ static bool step(void)
 	bool busy;
 
 	mutex_lock(&lanes_lock);
-	busy = poll_some();
+	busy = poll_some(MAX_BATCH);
 	busy |= post_some();
 	mutex_unlock(&lanes_lock);
 	if (wq_has_sleeper(&progress_wait))
@@ -217,34 +220,45 @@ static bool step(void)
 	return busy;
 }
 
-static void sleep_until_event(void)
+static void sleep_until_event(bool armed)
 {
 	if (wait_event_idle_timeout(work_wait, READ_ONCE(s.wake) || kthread_should_stop(),
 				    PATIENCE / 2))
 		return;
 	guard(mutex)(&lanes_lock);
-	if (!READ_ONCE(s.wake) && poll_some())
+	if (armed && !READ_ONCE(s.wake) && poll_some(MAX_BATCH))
 		s.missed_events++;
 }
 
 static int traffic(void *unused)
 {
 	while (!kthread_should_stop()) {
+		bool arm;
+
 		cond_resched();
 		if (step())
 			continue;
 		WRITE_ONCE(s.wake, false);
-		if (!READ_ONCE(s.paused) && ib_req_notify_cq(s.cq, IB_CQ_NEXT_COMP) < 0)
+		smp_mb(); /* Either this sees the reason for a kick, or the kick stays. */
+		arm = !READ_ONCE(s.paused) && (!READ_ONCE(s.lazy) || atomic_read(&s.waiters));
+		if (arm && ib_req_notify_cq(s.cq, IB_CQ_NEXT_COMP) < 0)
 			s.verb_errors++;
 		if (!step())
-			sleep_until_event();
+			sleep_until_event(arm);
 	}
 	return 0;
 }
 
 /* The thread's counters settle by themselves, unless something has gone wrong. */
-#define await(condition) \
-	(wait_event_idle_timeout(progress_wait, (condition) || faulty(), PATIENCE) ? 0 : -ETIMEDOUT)
+#define await(condition) ({								\
+	long left;									\
+											\
+	atomic_inc(&s.waiters);								\
+	kick();										\
+	left = wait_event_idle_timeout(progress_wait, (condition) || faulty(), PATIENCE);	\
+	atomic_dec(&s.waiters);								\
+	left ? 0 : -ETIMEDOUT;								\
+})
 
 static int open_lane(struct lane *lane)
 {
@@ -301,13 +315,6 @@ static int end_lane(struct lane *lane, enum ending how)
 	return err;
 }
 
-static void set_room(long room)
-{
-	scoped_guard(mutex, &lanes_lock)
-		s.room = room;
-	kick();
-}
-
 static void allow(long messages)
 {
 	scoped_guard(mutex, &lanes_lock)
@@ -320,19 +327,38 @@ static int resize(int entries)
 {
 	int err = 0;
 
-	if (entries < s.room) {
-		scoped_guard(mutex, &lanes_lock)
-			s.room = entries;
+	scoped_guard(mutex, &lanes_lock)
+		s.room = min(s.room, entries);
+	if (READ_ONCE(s.in_flight) > entries)
 		err = await(s.in_flight <= entries);
-	}
 	err = err ?: ib_resize_cq(s.cq, entries);
 	if (err)
 		return err;
 	if (s.cq->cqe < entries)
 		return -ERANGE;
 	s.resizes++;
-	set_room(s.cq->cqe);
+	guard(mutex)(&lanes_lock);
+	s.room = s.cq->cqe;
+	if (s.allowance)
+		kick();
 	return 0;
+}
+
+/*
+ * The cheap way to meet a backlog: take turns with the thread rather than wake
+ * it.  Each turn leaves completions for the next.
+ */
+static int resize_over(int entries, long messages)
+{
+	scoped_guard(mutex, &lanes_lock) {
+		while (s.in_flight > 2 * messages && poll_some(2 * messages))
+			;
+		s.room = min(s.room, entries);
+		s.allowance = messages;
+		post_some();
+		s.allowance = 0;
+	}
+	return resize(entries);
 }
 
 static int report(struct kit_request *req)
@@ -380,7 +406,9 @@ static int do_resize(struct kit_request *req)
 /* Leave it to the driver to make room. */
 static int do_unlimit(struct kit_request *req)
 {
-	set_room(INT_MAX);
+	scoped_guard(mutex, &lanes_lock)
+		s.room = INT_MAX;
+	kick();
 	return 0;
 }
 
@@ -426,19 +454,22 @@ static void replace_one_qp(struct work_struct *work)
 /*
  * Resize at random, to rings of 2^smallest to 2^largest slots, until both
  * "seconds" and "resizes" are reached or something has gone wrong.  A QP is
- * replaced beside every "churn"th resize.  "pace" bounds the messages per resize.
+ * replaced beside every "churn"th resize.  Traffic runs freely, or else is
+ * "pace" messages for each resize.
  */
 static int do_shake(struct kit_request *req)
 {
 	unsigned long end = jiffies + kit_arg(req, "seconds", 0) * HZ;
 	u64 goal = s.resizes + kit_arg(req, "resizes", 0);
 	long smallest = kit_arg(req, "smallest", 3), largest = kit_arg(req, "largest", 9);
-	long pace = kit_arg(req, "pace", LONG_MAX), every = kit_arg(req, "churn", 1);
+	long pace = kit_arg(req, "pace", 0), every = kit_arg(req, "churn", 1);
 	struct churn churn = {};
 	int err = 0;
 
 	if (!s.nr_lanes || smallest < 2 || largest <= smallest || largest > 17)
 		return -EINVAL;
+	WRITE_ONCE(s.lazy, pace);
+	allow(pace ? 0 : LONG_MAX);
 	INIT_WORK_ONSTACK(&churn.work, replace_one_qp);
 	for (long round = 0; time_before(jiffies, end) || s.resizes < goal; round++) {
 		int entries;
@@ -449,15 +480,17 @@ static int do_shake(struct kit_request *req)
 
 		if (every && round % every == 0)
 			queue_work(system_unbound_wq, &churn.work);
-		scoped_guard(mutex, &lanes_lock)
-			s.allowance = pace;
-		err = fatal_signal_pending(current) ? -EINTR : resize(entries);
+		err = pace ? resize_over(entries, pace) : resize(entries);
+		if (fatal_signal_pending(current))
+			err = -EINTR;
 		/* A failed poll is only the cause: go on until it has cost something. */
 		if (err || READ_ONCE(churn.err) || (faulty() && (s.lost || !s.verb_errors)))
 			break;
 	}
 	flush_work(&churn.work);
 	destroy_work_on_stack(&churn.work);
+	WRITE_ONCE(s.lazy, false);
+	kick();
 	return report(req) ?: err ?: churn.err;
 }
 
