@@ -9,6 +9,9 @@ from lab.guest import Guest
 
 Reply = dict[str, Any]
 
+# Under emulation, starting cat takes longer than most requests.
+COPY_LINES = 'while read -r line; do printf "%s\\n" "$line"; done'
+
 
 def request(verb: str, **arguments: int) -> str:
     return " ".join([verb, *(f"{name}={int(value)}"
@@ -19,7 +22,8 @@ def replies(text: str) -> list[Reply]:
     """Split "name: value" lines at each status; numbers become int."""
     found: list[Reply] = [{}]
     for line in text.splitlines():
-        name, _, value = line.partition(": ")
+        name, _, value = line.partition(":")
+        value = value.strip()
         assert name != "usage", value
         found[-1][name] = int(value) if value.lstrip("-").isdigit() else value
         if name == "status":
@@ -41,7 +45,7 @@ class Module:
         lines = shlex.quote("\n".join(requests))
         return self.guest.start(
             f"exec 3<>/sys/kernel/debug/{self.name}/command && "
-            f"echo {lines} >&3 && exec cat <&3")
+            f"echo {lines} >&3 && {COPY_LINES} <&3")
 
     @staticmethod
     def finish(job: Job, timeout: float = TIMEOUT) -> Reply:

@@ -32,7 +32,7 @@ FIRMWARE = {"strict": {}, "accepts-full": {"resize-accepts-full": True},
 @pytest.fixture(scope="module", params=[
     "debian", pytest.param("debug", marks=pytest.mark.soak)])
 def owners(request):
-    with quiet_lab(GENERATIONS, kernel=request.param) as lab:
+    with quiet_lab(GENERATIONS, kernel=request.param, cpus=1) as lab:
         yield Owners(lab)
 
 

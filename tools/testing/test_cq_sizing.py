@@ -18,7 +18,7 @@ KIB = 1024
 
 @pytest.fixture(scope="module")
 def lab():
-    with quiet_lab(GENERATIONS) as lab:
+    with quiet_lab(GENERATIONS, cpus=1) as lab:
         yield lab
 
 

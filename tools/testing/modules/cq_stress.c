@@ -389,8 +389,14 @@ static int do_qps(struct kit_request *req)
 		scoped_guard(mutex, &lanes_lock)
 			s.nr_lanes++;
 	}
+	/* Together, or each would wait in turn for a lap of the whole backlog. */
+	scoped_guard(mutex, &lanes_lock)
+		for (unsigned long i = count; i < s.nr_lanes; i++)
+			s.lanes[i].open = false;
 	while (!err && s.nr_lanes > count) {
-		err = end_lane(&s.lanes[s.nr_lanes - 1], FLUSH);
+		struct lane *lane = &s.lanes[s.nr_lanes - 1];
+
+		err = await(!owed(lane)) ?: end_lane(lane, DESTROY);
 		scoped_guard(mutex, &lanes_lock)
 			s.nr_lanes--;
 	}
