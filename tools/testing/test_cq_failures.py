@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""A resize that fails leaves the CQ whole.  These run on the debug kernel."""
+"""A resize that fails leaves the CQ whole."""
 
 import itertools
 from errno import EINVAL, ENOMEM, ETIMEDOUT
@@ -11,6 +11,7 @@ from cq_lab import (GENERATIONS, card, cqs, eventually, parameter, quiet_lab,
 from cq_script import Owners
 from cq_stress import Stress
 from kmod import Module, request
+from lab import pair
 
 each = pytest.mark.parametrize
 generations = each("kind", GENERATIONS)
@@ -19,9 +20,11 @@ BUS_MASTER = 4
 SCATTERED = 16383
 
 
-@pytest.fixture(scope="module")
-def owners():
-    with quiet_lab(kernel="debug", params={"catas_reset_disable": 1}) as lab:
+@pytest.fixture(scope="module", params=[
+    {"cpus": 1}, pytest.param({"kernel": "debug"}, marks=pytest.mark.soak)],
+    ids=["debian", "debug"])
+def owners(request):
+    with quiet_lab(params={"catas_reset_disable": 1}, **request.param) as lab:
         yield Owners(lab)
 
 
@@ -55,32 +58,6 @@ def test_any_command_of_a_resize_may_fail(owners, kind):
             if stat(cq.hca, "command-RESIZE_CQ") > commands:
                 break
         assert skip
-        cq.assert_whole(16)
-
-
-@generations
-def test_any_allocation_of_a_resize_may_fail(owners, kind):
-    owners.lab.guests[0].run(
-        "cd /sys/kernel/debug && for f in failslab fail_page_alloc; do "
-        "echo N >$f/ignore-gfp-wait; echo 0 >$f/verbose; done && "
-        "echo 0 >fail_page_alloc/min-order && "
-        "echo N >fail_page_alloc/ignore-gfp-highmem")
-    with owners.cq(kind, 15) as cq:
-        cq.advance(13)
-        cq.write(5)
-        refusals = 0
-        for nth in itertools.count(1):
-            reply = Module.finish(cq.owner.start(
-                request("starve", entries=SCATTERED, nth=nth)))
-            if reply["status"]:
-                assert (reply["status"], reply["reached"]) == (-ENOMEM, 1)
-                assert cq.on_card("slots") == 16
-                refusals += 1
-            else:
-                assert cq.resize(15) == 0
-            if not reply["reached"]:
-                break
-        assert refusals
         cq.assert_whole(16)
 
 
@@ -186,3 +163,31 @@ def test_a_command_that_is_answered_too_late():
         lab.guests[0].run("rmmod cq_script")
         lab.unload()
         assert not lab.guests[0].scan_leaks()
+
+
+@pytest.mark.soak
+@generations
+def test_any_allocation_of_a_resize_may_fail(boot, kind):
+    owners = Owners(boot(pair(kind, kernel="debug"), up="subnet"))
+    owners.lab.guests[0].run(
+        "cd /sys/kernel/debug && for f in failslab fail_page_alloc; do "
+        "echo N >$f/ignore-gfp-wait; echo 0 >$f/verbose; done && "
+        "echo 0 >fail_page_alloc/min-order && "
+        "echo N >fail_page_alloc/ignore-gfp-highmem")
+    with owners.cq(kind, 15) as cq:
+        cq.advance(13)
+        cq.write(5)
+        refusals = 0
+        for nth in itertools.count(1):
+            reply = Module.finish(cq.owner.start(
+                request("starve", entries=SCATTERED, nth=nth)))
+            if reply["status"]:
+                assert (reply["status"], reply["reached"]) == (-ENOMEM, 1)
+                assert cq.on_card("slots") == 16
+                refusals += 1
+            else:
+                assert cq.resize(15) == 0
+            if not reply["reached"]:
+                break
+        assert refusals
+        cq.assert_whole(16)
