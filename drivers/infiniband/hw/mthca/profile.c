@@ -192,18 +192,28 @@ static int plan(struct mthca_profile *profile, struct request *req,
 		{ "num_udav", &sizes->num_udav, 1,
 		  req->memfree ? U32_MAX : max_t(u32, most->av, usual.num_udav) },
 	};
-	const struct knob *knob;
+	const struct knob *knob, *culprit = NULL;
+	struct mthca_misfit lower;
 
 	for (knob = knobs; knob < knobs + ARRAY_SIZE(knobs); knob++) {
 		u32 allowed = clamp_t(u32, *knob->value, knob->least, knob->most);
 
-		if (allowed != *knob->value)
-			return blame(misfit, knob, allowed);
+		if (!culprit && allowed != *knob->value) {
+			culprit = knob;
+			blame(misfit, knob, allowed);
+		}
+		*knob->value = allowed;
 	}
 
 	if (lay_out(profile, req))
-		return 0;
-	return blame_for_size(misfit, profile, req, knobs, ARRAY_SIZE(knobs));
+		return culprit ? -EINVAL : 0;
+	if (!culprit)
+		return blame_for_size(misfit, profile, req, knobs, ARRAY_SIZE(knobs));
+
+	/* The card may allow a larger table than it has room for. */
+	if (blame_for_size(&lower, profile, req, culprit, 1) == -EINVAL)
+		misfit->limit = lower.limit;
+	return -EINVAL;
 }
 
 /**
