@@ -94,8 +94,8 @@ static void *write_datagram(struct mthca_datagram *datagram, const struct ib_ud_
 /* The card has only the plain atomics, which some masks amount to. */
 static const char *atomic_problem(const struct ib_atomic_wr *wr)
 {
-	if (wr->wr.num_sge != 1)
-		return "an atomic takes exactly one SGE";
+	if (wr->wr.num_sge != 1 || wr->wr.sg_list->length != sizeof(u64))
+		return "an atomic takes exactly one SGE, of 8 bytes";
 	if (wr->wr.opcode == IB_WR_MASKED_ATOMIC_FETCH_AND_ADD && wr->compare_add_mask)
 		return "the card cannot stop the carry of an atomic add";
 	if (wr->wr.opcode == IB_WR_MASKED_ATOMIC_CMP_AND_SWP &&
