@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Other names for the global symbols of the code under test, so that the suites
+ * and the driver can be built into one kernel.
+ */
+#ifndef MTHCA_KUNIT_SYMBOLS_H
+#define MTHCA_KUNIT_SYMBOLS_H
+
+#define mthca_address_decode tested_mthca_address_decode
+#define mthca_address_encode tested_mthca_address_encode
+#define mthca_cmd_insist tested_mthca_cmd_insist
+#define mthca_cmd_reply tested_mthca_cmd_reply
+#define mthca_cmd_run tested_mthca_cmd_run
+#define mthca_cmdq_add_slots tested_mthca_cmdq_add_slots
+#define mthca_cmdq_free_slots tested_mthca_cmdq_free_slots
+#define mthca_cmdq_init tested_mthca_cmdq_init
+#define mthca_cmdq_kill tested_mthca_cmdq_kill
+#define mthca_cmdq_use_events tested_mthca_cmdq_use_events
+#define mthca_complain tested_mthca_complain
+#define mthca_cq_autosize_depth tested_mthca_cq_autosize_depth
+#define mthca_cq_queue_count tested_mthca_cq_queue_count
+#define mthca_cq_queue_init tested_mthca_cq_queue_init
+#define mthca_cq_queue_look_ahead tested_mthca_cq_queue_look_ahead
+#define mthca_cq_queue_migrate tested_mthca_cq_queue_migrate
+#define mthca_cq_queue_offer tested_mthca_cq_queue_offer
+#define mthca_cq_queue_purge tested_mthca_cq_queue_purge
+#define mthca_cq_queue_retire tested_mthca_cq_queue_retire
+#define mthca_cq_queue_seek tested_mthca_cq_queue_seek
+#define mthca_cq_queue_switch tested_mthca_cq_queue_switch
+#define mthca_cq_queue_withdraw tested_mthca_cq_queue_withdraw
+#define mthca_describe_send tested_mthca_describe_send
+#define mthca_limits_init tested_mthca_limits_init
+#define mthca_mtu_cap tested_mthca_mtu_cap
+#define mthca_mtu_parse tested_mthca_mtu_parse
+#define mthca_opcode_name tested_mthca_opcode_name
+#define mthca_pci_ids tested_mthca_pci_ids
+#define mthca_plan_profile tested_mthca_plan_profile
+#define mthca_query_board tested_mthca_query_board
+#define mthca_query_caps tested_mthca_query_caps
+#define mthca_query_ddr tested_mthca_query_ddr
+#define mthca_query_firmware tested_mthca_query_firmware
+#define mthca_rate_decode tested_mthca_rate_decode
+#define mthca_rate_encode tested_mthca_rate_encode
+#define mthca_shape_qp tested_mthca_shape_qp
+#define mthca_shape_srq tested_mthca_shape_srq
+#define mthca_srq_queue_alloc_slots tested_mthca_srq_queue_alloc_slots
+#define mthca_srq_queue_complete tested_mthca_srq_queue_complete
+#define mthca_status_info tested_mthca_status_info
+#define mthca_sync_cancel tested_mthca_sync_cancel
+#define mthca_sync_init tested_mthca_sync_init
+#define mthca_sync_ticket tested_mthca_sync_ticket
+#define mthca_sync_wait tested_mthca_sync_wait
+#define mthca_wq_alloc_slots tested_mthca_wq_alloc_slots
+#define mthca_wq_free_slots tested_mthca_wq_free_slots
+#define mthca_wq_init tested_mthca_wq_init
+#define mthca_wq_mark_for_flush tested_mthca_wq_mark_for_flush
+#define mthca_wq_oldest tested_mthca_wq_oldest
+#define mthca_wq_rewind tested_mthca_wq_rewind
+#define mthca_write_nop tested_mthca_write_nop
+#define mthca_write_payload tested_mthca_write_payload
+#define mthca_write_send tested_mthca_write_send
+
+#endif

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The slots of a send or receive queue. */
+
+#include "fake_buf.h"
+
+#include "wq.c"
+
+#define OFFSET		0x200
+#define STRIDE_SHIFT	7
+#define STRIDE		((u32)BIT(STRIDE_SHIFT))
+#define MAX_SGE		5
+
+struct fixture {
+	struct mthca_wq wq;
+	struct mthca_buf *buf;
+};
+
+KUNIT_DEFINE_ACTION_WRAPPER(free_slots, mthca_wq_free_slots, struct mthca_wq *);
+
+static struct fixture *make_wq(struct kunit *test, u32 depth, bool is_send, bool memfree)
+{
+	const struct mthca_ring_shape shape = { depth, MAX_SGE, OFFSET, STRIDE_SHIFT };
+	struct fixture *f = test_alloc(test, sizeof(*f));
+
+	f->buf = mthca_fake_buf(test, OFFSET + depth * STRIDE, STRIDE_SHIFT + 1);
+	mthca_wq_init(&f->wq, &shape, NULL, 0xabcdef, is_send);
+	KUNIT_ASSERT_EQ(test, mthca_wq_alloc_slots(&f->wq, f->buf, memfree), 0);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, free_slots, &f->wq), 0);
+	return f;
+}
+
+static u32 address_of(const struct mthca_wq *wq, u32 request)
+{
+	return OFFSET + request % wq->shape.depth * STRIDE;
+}
+
+/* As if the queue had been used until its counters reached @count. */
+static void age(struct mthca_wq *wq, u32 count)
+{
+	u32 i;
+
+	wq->head = count - wq->shape.depth;
+	for (i = 0; i < wq->shape.depth; i++)
+		mthca_wq_push(wq, wq->next, 0);
+	wq->tail = wq->head;
+}
+
+static u32 preset_dword(bool is_send, bool memfree, u32 next, u32 offset)
+{
+	if (!offset)
+		return memfree ? next : is_send ? 0 : next | 1;
+	if (!memfree || is_send)
+		return 0;
+	if (offset == 4)
+		return 1 + MAX_SGE;
+	return offset % 16 == 4 ? 0x100 : 0;
+}
+
+static void rings_are_preset(struct kunit *test)
+{
+	unsigned int kind, i, offset;
+
+	for (kind = 0; kind < 4; kind++) {
+		bool is_send = kind & 1, memfree = kind & 2;
+		u32 depth = memfree ? 4 : 5;
+		struct fixture *f = make_wq(test, depth, is_send, memfree);
+
+		for (offset = 0; offset < OFFSET; offset += 4)
+			KUNIT_ASSERT_EQ(test, fake_buf_dword(f->buf, offset), 0);
+
+		for (i = 0; i < depth; i++) {
+			u32 address = address_of(&f->wq, i), next = address_of(&f->wq, i + 1);
+
+			KUNIT_EXPECT_PTR_EQ(test, (u8 *)f->wq.slots[i].wqe,
+					    fake_buf_byte(f->buf, address));
+			for (offset = 0; offset < STRIDE; offset += 4)
+				KUNIT_ASSERT_EQ_MSG(test, fake_buf_dword(f->buf, address + offset),
+						    preset_dword(is_send, memfree, next, offset),
+						    "kind %u, slot %u + %#x", kind, i, offset);
+		}
+		KUNIT_EXPECT_PTR_EQ(test, f->wq.last, &f->wq.slots[depth - 1]);
+		KUNIT_EXPECT_EQ(test, f->wq.doorbell, 0xabcdef00);
+		KUNIT_EXPECT_EQ(test, be32_to_cpu(f->wq.qpn), 0xabcdef);
+	}
+}
+
+/* Exactly the requests from @completed up to @posted can be found. */
+static void check_window(struct kunit *test, struct mthca_wq *wq, u32 completed, u32 posted)
+{
+	u32 i;
+
+	KUNIT_ASSERT_EQ(test, mthca_wq_full(wq), posted - completed == wq->shape.depth);
+	for (i = completed; i < completed + wq->shape.depth; i++) {
+		/* In Tavor mode a CQE has the WQE's size in its low bits. */
+		struct mthca_slot *slot = mthca_wq_lookup(wq, address_of(wq, i) | 0x3f);
+
+		KUNIT_ASSERT_EQ(test, !!slot, i < posted);
+		if (slot)
+			KUNIT_ASSERT_EQ(test, slot->wr_id, i);
+	}
+}
+
+/* A step above 1 completes unsignalled sends along with the last. */
+static void run_laps(struct kunit *test, struct mthca_wq *wq, u32 step)
+{
+	u32 posted = 0, completed = 0;
+
+	while (completed < 4 * wq->shape.depth) {
+		check_window(test, wq, completed, posted);
+		while (!mthca_wq_full(wq)) {
+			KUNIT_ASSERT_EQ(test, wq->next->address, address_of(wq, posted));
+			mthca_wq_push(wq, wq->next, posted++);
+			check_window(test, wq, completed, posted);
+		}
+		completed += step;
+		mthca_wq_retire(wq, mthca_wq_lookup(wq, address_of(wq, completed - 1)));
+	}
+}
+
+static void every_slot_is_usable_across_the_wrap(struct kunit *test)
+{
+	static const u32 ages[] = { 0, S32_MAX - 3, U32_MAX - 3 };
+	u32 depth, step, i;
+
+	for (depth = 1; depth <= 9; depth++) {
+		struct mthca_wq *wq = &make_wq(test, depth, true, false)->wq;
+
+		for (step = 1; step <= depth; step++) {
+			for (i = 0; i < ARRAY_SIZE(ages); i++) {
+				mthca_wq_rewind(wq);
+				if (ages[i])
+					age(wq, ages[i]);
+				run_laps(test, wq, step);
+			}
+		}
+	}
+}
+
+static void addresses_outside_the_ring_are_refused(struct kunit *test)
+{
+	static const u32 outside[] = { 0, OFFSET - 1, OFFSET + 3 * STRIDE, S32_MAX, U32_MAX };
+	struct mthca_wq *wq = &make_wq(test, 3, false, false)->wq;
+	unsigned int i;
+
+	while (!mthca_wq_full(wq))
+		mthca_wq_push(wq, wq->next, 0);
+	for (i = 0; i < ARRAY_SIZE(outside); i++)
+		KUNIT_EXPECT_NULL_MSG(test, mthca_wq_lookup(wq, outside[i]), "%#x", outside[i]);
+}
+
+static void queue_without_slots_is_full_and_empty(struct kunit *test)
+{
+	struct mthca_wq *wq = &make_wq(test, 0, false, true)->wq;
+
+	mthca_wq_rewind(wq);
+	mthca_wq_mark_for_flush(wq);
+	KUNIT_EXPECT_TRUE(test, mthca_wq_full(wq));
+	KUNIT_EXPECT_NULL(test, mthca_wq_lookup(wq, OFFSET));
+	KUNIT_EXPECT_NULL(test, mthca_wq_oldest(wq));
+}
+
+static void flush(struct kunit *test, struct mthca_wq *wq, u32 done, u32 pending)
+{
+	u32 posted, flushed = done;
+
+	for (posted = 0; posted < done + pending; posted++) {
+		struct mthca_slot *slot = wq->next;
+
+		mthca_wq_push(wq, slot, posted);
+		if (posted < done)
+			mthca_wq_retire(wq, slot);
+	}
+	mthca_wq_mark_for_flush(wq);
+	KUNIT_ASSERT_TRUE(test, wq->detour & MTHCA_DETOUR_STOPPED);
+
+	/* Requests that are posted afterwards are flushed too. */
+	while (flushed < done + 3 * wq->shape.depth) {
+		struct mthca_slot *slot = mthca_wq_oldest(wq);
+
+		KUNIT_ASSERT_EQ(test, !!slot, flushed < posted);
+		if (!slot) {
+			mthca_wq_push(wq, wq->next, posted++);
+			continue;
+		}
+		KUNIT_ASSERT_EQ(test, slot->wr_id, flushed++);
+		mthca_wq_retire(wq, slot);
+	}
+}
+
+static void flush_goes_from_the_oldest(struct kunit *test)
+{
+	u32 depth, done, pending;
+
+	for (depth = 1; depth <= 7; depth++) {
+		struct mthca_wq *wq = &make_wq(test, depth, true, false)->wq;
+
+		for (done = 0; done < 2 * depth; done++) {
+			for (pending = 0; pending <= depth; pending++) {
+				mthca_wq_rewind(wq);
+				age(wq, -depth);
+				flush(test, wq, done, pending);
+			}
+		}
+	}
+}
+
+static void rewind_forgets_all_but_the_type(struct kunit *test)
+{
+	struct mthca_record record = { cpu_to_be32(3), cpu_to_be32(0x1260) };
+	struct mthca_wq *wq = &make_wq(test, 4, true, true)->wq;
+
+	wq->record = &record;
+	wq->detour = MTHCA_DETOUR_DATAGRAM | MTHCA_DETOUR_HELD;
+	wq->flush = MTHCA_FLUSH_BEGUN;
+	while (wq->head < 3)
+		wq->announced = mthca_wq_push(wq, wq->next, 7);
+	mthca_wq_retire(wq, wq->slots);
+	mthca_wq_mark_for_flush(wq);
+
+	mthca_wq_rewind(wq);
+	check_window(test, wq, 0, 0);
+	KUNIT_EXPECT_PTR_EQ(test, wq->next, wq->slots);
+	KUNIT_EXPECT_EQ(test, wq->announced, 0);
+	KUNIT_EXPECT_EQ(test, wq->detour, MTHCA_DETOUR_DATAGRAM);
+	KUNIT_EXPECT_EQ(test, wq->flush, MTHCA_FLUSH_NO);
+	KUNIT_EXPECT_EQ(test, be32_to_cpu(record.counter), 0);
+	KUNIT_EXPECT_EQ(test, be32_to_cpu(record.identity), 0x1260);
+}
+
+static struct kunit_case wq_cases[] = {
+	KUNIT_CASE(rings_are_preset),
+	KUNIT_CASE(every_slot_is_usable_across_the_wrap),
+	KUNIT_CASE(addresses_outside_the_ring_are_refused),
+	KUNIT_CASE(queue_without_slots_is_full_and_empty),
+	KUNIT_CASE(flush_goes_from_the_oldest),
+	KUNIT_CASE(rewind_forgets_all_but_the_type),
+	{}
+};
+
+static struct kunit_suite wq_suite = {
+	.name = "mthca_wq",
+	.test_cases = wq_cases,
+};
+
+kunit_test_suite(wq_suite);
