@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The lab notices what it is there to notice, and says what went wrong."""
+
+import subprocess
+
+import pytest
+
+from lab import Card, Host, Lab, LabError, cache, host, kunit
+
+
+@pytest.fixture(scope="module")
+def debug_guest():
+    with Lab([Host(kernel="debug")], up="boot") as lab:
+        yield lab.guests[0]
+
+
+# A KASAN report turns lockdep off, so the order matters.
+@pytest.mark.parametrize("mistake, report", [
+    ("lock-order", "circular locking"), ("warn", "WARNING: CPU"),
+    ("overflow", "BUG: KASAN"), ("shift", "UBSAN:"), ("unmap", "DMA-API:"),
+])
+def test_kernel_report_fails_the_check(debug_guest, mistake, report):
+    debug_guest.insmod("misbehave", mistake=mistake)
+    debug_guest.run("rmmod misbehave")
+    with pytest.raises(LabError, match=report):
+        debug_guest.check()
+
+
+@pytest.mark.soak
+def test_leak_is_found(debug_guest):
+    debug_guest.insmod("misbehave", mistake="leak")
+    debug_guest.allow_reports("kmemleak")
+    assert '(size 1024):\n  comm "insmod"' in debug_guest.scan_leaks()
+    debug_guest.run("rmmod misbehave")
+
+
+def test_overdue_command_is_named(debug_guest):
+    with pytest.raises(LabError, match=r"(?s)`sleep 999`.*running.*console"):
+        debug_guest.run("sleep 999", timeout=0.1)
+
+
+def test_dead_guest_is_named():
+    with pytest.raises(LabError, match=r"(?s)died.*Kernel panic.*console\.log"):
+        with Lab([Host()], up="boot") as lab:
+            lab.guests[0].run("echo c >/proc/sysrq-trigger")
+
+
+def test_qemu_refusal_is_passed_on():
+    with pytest.raises(LabError, match="no-such-property"):
+        Lab([Host([Card(props={"no-such-property": 1})])], up="boot")
+
+
+def test_run_passes_on_output_and_status():
+    done = subprocess.run(
+        [cache.CHECKOUT / "scripts/lab", "run", "--up=boot", "--card=sinai",
+         "--", "lspci -n -d 15b3:; exit 7"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("15b3:6274")) == (7, 2), done
+
+
+def test_missing_tool_is_named():
+    with pytest.raises(LabError, match="no-such-tool is not installed"):
+        host.output(["no-such-tool"])
+
+
+def test_full_disk_is_named():
+    with pytest.raises(LabError, match="is full: everything needs"):
+        cache.entry("everything", [], print, mib=1 << 40)
+
+
+@pytest.mark.parametrize("cases, passed, failed", [
+    ("    1..2\n    ok 1 a\n    ok 2 b\nok 1 s", 2, 0),
+    ("    1..2\n    ok 1 a\n    not ok 2 b\nnot ok 1 s", 1, 1),
+    ("    1..2\n    ok 1 a # SKIP\n    ok 2 b\nok 1 s", 1, 1),
+    ("    1..1\n        ok 1 p # SKIP\n        ok 2 q\n    ok 1 a\nok 1 s",
+     0, 1),
+    ("    1..3\n    ok 1 a", 1, 2),
+    ("    1..0\nok 1 s", 0, 1),
+])
+def test_kunit_cases_are_counted(cases, passed, failed):
+    suite = kunit.parse("s", f"KTAP version 1\n1..1\n{cases}\n")
+    assert (suite.passed, suite.failed) == (passed, failed)
