@@ -11,7 +11,7 @@
 #include "params.h"
 
 /* An access during this time can end in a master abort. */
-#define QUIET_MS		1000
+#define QUIET_US		USEC_PER_SEC
 #define WAKE_POLL_US		(10 * USEC_PER_MSEC)
 #define WAKE_TIMEOUT_US		(10 * USEC_PER_SEC)
 #define MAX_READ_REQUEST	4096
@@ -105,7 +105,8 @@ int mthca_reset(struct mthca_card *card)
 
 	pci_cfg_access_lock(pdev);
 	writel(swab32(1), card->control + MTHCA_REG_RESET);
-	msleep(QUIET_MS);
+	/* msleep() would add the timer wheel's slack, of up to an eighth. */
+	usleep_range(QUIET_US, QUIET_US + USEC_PER_MSEC);
 	err = read_poll_timeout(answers, awake, awake, WAKE_POLL_US, WAKE_TIMEOUT_US, false,
 				bridge.pdev ?: pdev);
 	restore_bridge(&bridge);
