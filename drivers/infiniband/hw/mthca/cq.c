@@ -196,14 +196,14 @@ static void init_cq(struct mthca_cq *cq, const struct ib_cq_init_attr *attr, u32
 
 	spin_lock_init(&cq->lock);
 	seqcount_init(&cq->changes);
-	INIT_LIST_HEAD(&cq->flush_list);
-	INIT_LIST_HEAD(&cq->srq_users);
+	mthca_cq_init_wqs(cq);
 	INIT_WORK(&cq->kick, kick_work);
 	mutex_init(&cq->resize_lock);
 	/* Some firmware may take sequence number 0 for one that has fired. */
 	cq->arm_sequence = 1;
 	cq->hook = (struct mthca_cq_hook){ .cqn = cqn, .notify = notify };
 	cq->uar = &hca->uar;
+	mthca_cq_init_doorbells(&cq->doorbells, cqn, hca->chip->memfree);
 	cq->eq = mthca_eq_of_vector(&hca->eqs, attr->comp_vector);
 	cq->requested = attr->cqe;
 }

@@ -17,6 +17,13 @@ struct mthca_cq_memory {
 	struct rcu_work free_work;
 };
 
+/* The parts of a CQ's doorbells that never change; those that arm are by flags. */
+struct mthca_cq_doorbells {
+	u64 consume;					/* Tavor mode */
+	u64 arm[IB_CQ_SOLICITED_MASK + 1];
+	u32 arm_identity[IB_CQ_SOLICITED_MASK + 1];	/* of the mem-free record */
+};
+
 /**
  * struct mthca_cq - a completion queue
  * @ibcq: the core's part
@@ -25,7 +32,7 @@ struct mthca_cq_memory {
  * @attention: the cursor alone does not show whether the CQ is empty
  * @queue: a kernel CQ's CQEs
  * @reported: in Tavor mode, the position up to which the card knows them consumed
- * @recent: the receive and the send queue that last completed, or NULL
+ * @recent: the receive and the send queue that last completed, or a dummy
  * @wqs: the attached work queues
  * @flush_list: those with requests for the driver to flush
  * @srq_users: the attached queues that use an SRQ, grouped by it
@@ -36,6 +43,7 @@ struct mthca_cq_memory {
  * @arm_sequence: counts the card's events; only their handler writes it
  * @hook: takes those events, and holds the CQN
  * @uar: the kernel's doorbells
+ * @doorbells: what to write to them
  * @consumer_record: mem-free doorbell record
  * @arm_record: likewise
  * @eq: where its events go
@@ -72,6 +80,7 @@ struct mthca_cq {
 	u8 arm_sequence;
 	struct mthca_cq_hook hook;
 	struct mthca_uar *uar;
+	struct mthca_cq_doorbells doorbells;
 	struct mthca_record_ref consumer_record;
 	struct mthca_record_ref arm_record;
 	struct mthca_eq *eq;
@@ -153,11 +162,35 @@ static __always_inline void mthca_cq_report(struct mthca_cq *cq, bool memfree)
 	if (memfree) {
 		dma_wmb();
 		WRITE_ONCE(cq->consumer_record.record->counter, cpu_to_be32(head));
-	} else if (consumed > 0) {
+	} else if (likely(consumed > 0)) {
 		cq->reported = head;
-		mthca_ring(cq->uar, MTHCA_UAR_CQ,
-			   mthca_db_command(MTHCA_TAVOR_CQ_CONSUME, cq->hook.cqn), consumed - 1);
+		mthca_write_doorbell(cq->uar, MTHCA_UAR_CQ,
+				     cq->doorbells.consume | mthca_doorbell(0, consumed - 1));
 	}
+}
+
+static __always_inline struct mthca_wq *mthca_wq_of(const struct rb_node *node)
+{
+	return rb_entry(node, struct mthca_wq, node);
+}
+
+/* The queue that a CQE names, or NULL.  The CQ is locked. */
+static __always_inline struct mthca_wq *mthca_cq_find_wq(struct mthca_cq *cq, __be32 qpn,
+							 bool is_send)
+{
+	u64 key = mthca_wq_key(qpn, is_send);
+	struct rb_node *node = cq->wqs.rb_node;
+
+	while (node) {
+		struct mthca_wq *wq = mthca_wq_of(node);
+
+		if (key == wq->key) {
+			cq->recent[is_send] = wq;
+			return wq;
+		}
+		node = key < wq->key ? node->rb_left : node->rb_right;
+	}
+	return NULL;
 }
 
 /* cq.c */
@@ -178,14 +211,15 @@ void mthca_cq_autosize(struct mthca_cq *cq, bool grow);
 /* cq_poll.c */
 int mthca_tavor_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc);
 int mthca_memfree_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc);
+void mthca_cq_init_doorbells(struct mthca_cq_doorbells *doorbells, u32 cqn, bool memfree);
 int mthca_tavor_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 int mthca_memfree_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 
 /* cq_wqs.c */
+void mthca_cq_init_wqs(struct mthca_cq *cq);
 void mthca_cq_attach(struct mthca_cq *cq, struct mthca_wq *wq);
 void mthca_cq_detach(struct mthca_cq *cq, struct mthca_wq *wq);
 void mthca_cq_reset_wq(struct mthca_cq *cq, struct mthca_wq *wq);
-struct mthca_wq *mthca_cq_find_wq(struct mthca_cq *cq, __be32 qpn, bool is_send);
 void mthca_cq_stop_wq(struct mthca_cq *cq, struct mthca_wq *wq, bool take_over);
 void mthca_cq_posted_to_stopped(struct mthca_cq *cq, struct mthca_wq *wq);
 void mthca_cq_mark_failed(struct mthca_cq *cq);

@@ -32,11 +32,15 @@ static enum ib_wc_status status_of(u8 syndrome)
 	return IB_WC_GENERAL_ERR;
 }
 
-static __always_inline struct mthca_wq *find_wq(struct mthca_cq *cq, __be32 qpn, bool is_send)
+static __always_inline bool find_wq(struct mthca_cq *cq, __be32 qpn, bool is_send,
+				    struct mthca_wq **wq)
 {
-	struct mthca_wq *wq = cq->recent[is_send];
+	*wq = cq->recent[is_send];
+	if (likely((*wq)->qpn == qpn))
+		return true;
 
-	return likely(wq && wq->qpn == qpn) ? wq : mthca_cq_find_wq(cq, qpn, is_send);
+	*wq = mthca_cq_find_wq(cq, qpn, is_send);
+	return *wq;
 }
 
 static __cold noinline void drop_bad_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe)
@@ -63,18 +67,21 @@ static __always_inline void fill_success(struct ib_wc *wc, const struct mthca_wq
 static __always_inline bool take_send(struct mthca_cq *cq, const struct mthca_cqe *cqe,
 				      struct ib_wc *wc)
 {
-	struct mthca_wq *wq = find_wq(cq, cqe->qpn, true);
 	struct mthca_slot *slot;
+	struct mthca_wq *wq;
+	u8 completion;
+	u64 wr_id;
 
-	if (unlikely(!wq))
-		return false;
-	slot = mthca_wq_lookup(wq, be32_to_cpu(cqe->wqe));
-	if (unlikely(!slot))
+	if (unlikely(!find_wq(cq, cqe->qpn, true, &wq) ||
+		     !mthca_wq_find(wq, be32_to_cpu(cqe->wqe), &slot)))
 		return false;
 
-	wc->wr_id = slot->wr_id;
-	fill_success(wc, wq, cqe, slot->completion);
+	wr_id = slot->wr_id;
+	completion = slot->completion;
 	mthca_wq_retire(wq, slot);
+
+	wc->wr_id = wr_id;
+	fill_success(wc, wq, cqe, completion);
 	return true;
 }
 
@@ -104,21 +111,20 @@ static __always_inline void fill_datagram(struct ib_wc *wc, const struct mthca_c
 }
 
 static __always_inline bool take_recv(struct mthca_cq *cq, const struct mthca_cqe *cqe,
-				      struct ib_wc *wc, bool memfree)
+				      struct ib_wc *wc, bool try_srq, bool memfree)
 {
-	struct mthca_wq *wq = find_wq(cq, cqe->qpn, false);
 	struct mthca_slot *slot;
+	struct mthca_wq *wq;
 	u32 packet;
 
-	if (unlikely(!wq))
+	if (unlikely(!find_wq(cq, cqe->qpn, false, &wq)))
 		return false;
 
 	/* A queue that uses an SRQ has no slots. */
-	slot = mthca_wq_lookup(wq, be32_to_cpu(cqe->wqe));
-	if (slot) {
+	if (mthca_wq_find(wq, be32_to_cpu(cqe->wqe), &slot)) {
 		wc->wr_id = slot->wr_id;
 		mthca_wq_retire(wq, slot);
-	} else if (!wq->srq ||
+	} else if (!try_srq || !wq->srq ||
 		   !mthca_srq_queue_complete(wq->srq, be32_to_cpu(cqe->wqe), &wc->wr_id)) {
 		return false;
 	}
@@ -174,7 +180,7 @@ static u32 failed_address(struct mthca_cq *cq, const struct mthca_wq *wq,
 /* Consume or advance an error CQE.  False if it yields no work completion. */
 static noinline bool take_error(struct mthca_cq *cq, struct mthca_cqe *cqe, struct ib_wc *wc)
 {
-	struct mthca_wq *wq = find_wq(cq, cqe->qpn, mthca_cqe_of_send(cqe));
+	struct mthca_wq *wq = mthca_cq_find_wq(cq, cqe->qpn, mthca_cqe_of_send(cqe));
 	struct mthca_slot *slot = NULL;
 	u64 wr_id;
 
@@ -210,44 +216,96 @@ static noinline bool take_error(struct mthca_cq *cq, struct mthca_cqe *cqe, stru
 	return true;
 }
 
-/* The driver's own flushes come last, so that they overtake no CQE. */
-static noinline struct ib_wc *attend(struct mthca_cq *cq, struct ib_wc *wc, struct ib_wc *end)
+/* Finish a poll for up to @count completions, of which @done are in @first. */
+static __always_inline int poll_rest(struct mthca_cq *cq, int count, struct ib_wc *first,
+				     int done, unsigned long flags, bool memfree)
+	__releases(&cq->lock)
 {
-	if (wc < end)
-		wc = mthca_cq_flush(cq, wc, end);
-	mthca_cq_update_attention(cq);
-	return wc;
-}
-
-static __always_inline int poll_locked(struct mthca_cq *cq, int count, struct ib_wc *first,
-				       bool memfree)
-{
-	unsigned long flags = mthca_cq_lock(cq);
 	struct ib_wc *end = first + count;
-	struct ib_wc *wc = first;
+	struct ib_wc *wc = first + done;
+	struct mthca_cqe *cqe;
 
-	while (wc < end) {
-		struct mthca_cqe *cqe = mthca_cq_queue_peek(&cq->queue);
-
-		if (!cqe)
-			break;
-
+	while (wc < end && (cqe = mthca_cq_queue_peek(&cq->queue))) {
 		if (unlikely(mthca_cqe_failed(cqe))) {
 			wc += take_error(cq, cqe, wc);
 		} else if (cqe->queue & MTHCA_CQE_SEND_QUEUE ? likely(take_send(cq, cqe, wc)) :
-			   likely(take_recv(cq, cqe, wc, memfree))) {
+			   likely(take_recv(cq, cqe, wc, true, memfree))) {
 			mthca_cq_queue_pop(&cq->queue, cqe);
 			wc++;
 		} else {
 			drop_bad_cqe(cq, cqe);
 		}
 	}
-
 	mthca_cq_report(cq, memfree);
-	if (unlikely(cq->attention))
-		wc = attend(cq, wc, end);
+
+	/* The driver's own flushes come last, so that they overtake no CQE. */
+	if (unlikely(cq->attention)) {
+		if (wc < end)
+			wc = mthca_cq_flush(cq, wc, end);
+		mthca_cq_update_attention(cq);
+	}
 	__mthca_cq_unlock(cq, flags);
 	return wc - first;
+}
+
+static noinline int tavor_poll_rest(struct mthca_cq *cq, int count, struct ib_wc *first,
+				    int done, unsigned long flags)
+	__releases(&cq->lock)
+{
+	return poll_rest(cq, count, first, done, flags, false);
+}
+
+static noinline int memfree_poll_rest(struct mthca_cq *cq, int count, struct ib_wc *first,
+				      int done, unsigned long flags)
+	__releases(&cq->lock)
+{
+	return poll_rest(cq, count, first, done, flags, true);
+}
+
+/* Take a successful CQE, unless it is for an SRQ.  False leaves it as it was. */
+static __always_inline bool take_plain(struct mthca_cq *cq, const struct mthca_cqe *cqe,
+				       struct ib_wc *wc, bool memfree)
+{
+	__be32 kind = READ_ONCE(cqe->kind) & cpu_to_be32(MTHCA_CQE_KIND);
+
+	dma_rmb();
+	if (likely(kind == cpu_to_be32(MTHCA_CQE_GOOD_SEND)))
+		return take_send(cq, cqe, wc);
+	return kind == cpu_to_be32(MTHCA_CQE_GOOD_RECV) && take_recv(cq, cqe, wc, false, memfree);
+}
+
+/* The usual CQEs are taken in a loop that calls nothing, and so saves few registers. */
+static __always_inline int poll_locked(struct mthca_cq *cq, int count, struct ib_wc *wc,
+				       bool memfree)
+{
+	unsigned long flags = mthca_cq_lock(cq);
+	struct mthca_cqe *cqe = cq->queue.cursor;
+	struct mthca_cqe *limit = mthca_cq_queue_limit(&cq->queue, count);
+	int done;
+
+	for (; cqe < limit && take_plain(cq, cqe, wc, memfree); cqe++, wc++)
+		mthca_cqe_release(cqe);
+	/* Or the compiler saves a register to keep the lock's address. */
+	OPTIMIZER_HIDE_VAR(cq);
+	done = mthca_cq_queue_skip_to(&cq->queue, cqe);
+
+	if (unlikely(cq->attention || (done < count && mthca_cqe_valid(cqe))))
+		return memfree ? memfree_poll_rest(cq, count, wc - done, done, flags) :
+				 tavor_poll_rest(cq, count, wc - done, done, flags);
+
+	mthca_cq_report(cq, memfree);
+	__mthca_cq_unlock(cq, flags);
+	return done;
+}
+
+static noinline int tavor_poll_locked(struct mthca_cq *cq, int count, struct ib_wc *wc)
+{
+	return poll_locked(cq, count, wc, false);
+}
+
+static noinline int memfree_poll_locked(struct mthca_cq *cq, int count, struct ib_wc *wc)
+{
+	return poll_locked(cq, count, wc, true);
 }
 
 /*
@@ -266,16 +324,6 @@ static __always_inline bool is_idle(struct mthca_cq *cq)
 	       !read_seqcount_retry(&cq->changes, changes);
 	preempt_enable();
 	return idle;
-}
-
-static noinline int tavor_poll_locked(struct mthca_cq *cq, int count, struct ib_wc *wc)
-{
-	return poll_locked(cq, count, wc, false);
-}
-
-static noinline int memfree_poll_locked(struct mthca_cq *cq, int count, struct ib_wc *wc)
-{
-	return poll_locked(cq, count, wc, true);
 }
 
 int mthca_tavor_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
@@ -310,45 +358,56 @@ static __always_inline int finish_arming(struct mthca_cq *cq, enum ib_cq_notify_
 	/* Pairs with mthca_cq_kick(). */
 	smp_store_mb(cq->armed, true);
 
-	if (flags & IB_CQ_REPORT_MISSED_EVENTS ? is_idle(cq) : !READ_ONCE(cq->attention))
+	/* The barrier above makes a plain read fresh enough. */
+	if (flags & IB_CQ_REPORT_MISSED_EVENTS ? is_idle(cq) : !data_race(cq->attention))
 		return 0;
 	return check_missed(cq, flags);
 }
 
-static __always_inline bool solicited_only(enum ib_cq_notify_flags flags)
+static enum mthca_db_command arm_command(enum ib_cq_notify_flags flags, bool memfree)
 {
-	return (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
+	if (flags == IB_CQ_SOLICITED)
+		return memfree ? MTHCA_MEMFREE_CQ_ARM_SOLICITED : MTHCA_TAVOR_CQ_ARM_SOLICITED;
+	return memfree ? MTHCA_MEMFREE_CQ_ARM_ANY : MTHCA_TAVOR_CQ_ARM_ANY;
+}
+
+void mthca_cq_init_doorbells(struct mthca_cq_doorbells *doorbells, u32 cqn, bool memfree)
+{
+	unsigned int flags;
+
+	doorbells->consume = mthca_doorbell(mthca_db_command(MTHCA_TAVOR_CQ_CONSUME, cqn), 0);
+	for (flags = 0; flags < ARRAY_SIZE(doorbells->arm); flags++) {
+		enum mthca_db_command command = arm_command(flags, memfree);
+
+		doorbells->arm[flags] = mthca_doorbell(mthca_db_command(command, cqn),
+						       memfree ? 0 : USE_CARDS_POSITION);
+		doorbells->arm_identity[flags] = FIELD_PREP(MTHCA_RECORD_QUEUE, cqn) | command |
+						 FIELD_PREP(MTHCA_RECORD_KIND, MTHCA_RECORD_CQ_ARM);
+	}
 }
 
 int mthca_tavor_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
-	enum mthca_db_command command = solicited_only(flags) ? MTHCA_TAVOR_CQ_ARM_SOLICITED :
-								MTHCA_TAVOR_CQ_ARM_ANY;
+	unsigned int kind = flags & IB_CQ_SOLICITED_MASK;
 
-	mthca_ring(cq->uar, MTHCA_UAR_CQ, mthca_db_command(command, cq->hook.cqn),
-		   USE_CARDS_POSITION);
+	mthca_write_doorbell(cq->uar, MTHCA_UAR_CQ, cq->doorbells.arm[kind]);
 	return finish_arming(cq, flags);
 }
 
 int mthca_memfree_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
-	enum mthca_db_command command = solicited_only(flags) ? MTHCA_MEMFREE_CQ_ARM_SOLICITED :
-								MTHCA_MEMFREE_CQ_ARM_ANY;
 	struct mthca_record *record = cq->arm_record.record;
+	unsigned int kind = flags & IB_CQ_SOLICITED_MASK;
 	u32 sequence = READ_ONCE(cq->arm_sequence);
 	u32 head = READ_ONCE(cq->queue.head);
-	u32 cqn = cq->hook.cqn;
 
 	WRITE_ONCE(record->counter, cpu_to_be32(head));
 	dma_wmb();
-	WRITE_ONCE(record->identity,
-		   cpu_to_be32(FIELD_PREP(MTHCA_RECORD_QUEUE, cqn) |
-			       FIELD_PREP(MTHCA_RECORD_KIND, MTHCA_RECORD_CQ_ARM) |
-			       FIELD_PREP(MTHCA_RECORD_ARM_SEQUENCE, sequence) | command));
-	mthca_ring(cq->uar, MTHCA_UAR_CQ,
-		   mthca_db_command(command, cqn) | FIELD_PREP(MTHCA_DB_CQ_SEQUENCE, sequence),
-		   head);
+	WRITE_ONCE(record->identity, cpu_to_be32(cq->doorbells.arm_identity[kind] |
+						 FIELD_PREP(MTHCA_RECORD_ARM_SEQUENCE, sequence)));
+	mthca_write_doorbell(cq->uar, MTHCA_UAR_CQ, cq->doorbells.arm[kind] |
+			     mthca_doorbell(FIELD_PREP(MTHCA_DB_CQ_SEQUENCE, sequence), head));
 	return finish_arming(cq, flags);
 }

@@ -72,6 +72,11 @@ static __always_inline bool mthca_cqe_valid(const struct mthca_cqe *cqe)
 	return !(READ_ONCE(cqe->owner) & MTHCA_CARD_OWNS);
 }
 
+static __always_inline void mthca_cqe_release(struct mthca_cqe *cqe)
+{
+	WRITE_ONCE(cqe->owner, MTHCA_CARD_OWNS);
+}
+
 static __always_inline bool mthca_cqe_failed(const struct mthca_cqe *cqe)
 {
 	return cqe->opcode >= MTHCA_CQE_RECV_ERROR;
@@ -105,12 +110,34 @@ static __always_inline struct mthca_cqe *mthca_cq_queue_peek(struct mthca_cq_que
 static __always_inline void mthca_cq_queue_pop(struct mthca_cq_queue *queue,
 					       struct mthca_cqe *cqe)
 {
-	WRITE_ONCE(cqe->owner, MTHCA_CARD_OWNS);
+	mthca_cqe_release(cqe);
 	queue->head++;
 	if (unlikely(++cqe == queue->run_end))
 		mthca_cq_queue_seek(queue);
 	else
 		WRITE_ONCE(queue->cursor, cqe);
+}
+
+/*
+ * To consume up to @most CQEs at less cost, go from the cursor towards this
+ * limit while they are valid, release each, and call mthca_cq_queue_skip_to().
+ * The last slot of a run is left to mthca_cq_queue_pop().
+ */
+static __always_inline struct mthca_cqe *mthca_cq_queue_limit(const struct mthca_cq_queue *queue,
+							      int most)
+{
+	return min(queue->cursor + most, queue->run_end - 1);
+}
+
+/* Returns how many CQEs that passes. */
+static __always_inline int mthca_cq_queue_skip_to(struct mthca_cq_queue *queue,
+						  struct mthca_cqe *cqe)
+{
+	int count = cqe - queue->cursor;
+
+	queue->head += count;
+	WRITE_ONCE(queue->cursor, cqe);
+	return count;
 }
 
 #endif

@@ -7,39 +7,20 @@
 #include "cq.h"
 #include "srq_queue.h"
 
-static u64 key_of(__be32 qpn, bool is_send)
-{
-	return (u64)(__force u32)qpn << 1 | is_send;
-}
+/* Stands for none in cq->recent[].  It has no slots, and no QP has its number. */
+static struct mthca_wq no_wq = { .qpn = cpu_to_be32(U32_MAX) };
 
-static struct mthca_wq *wq_of(const struct rb_node *node)
+void mthca_cq_init_wqs(struct mthca_cq *cq)
 {
-	return rb_entry(node, struct mthca_wq, node);
-}
-
-static u64 node_key(const struct rb_node *node)
-{
-	return key_of(wq_of(node)->qpn, wq_of(node)->is_send);
+	cq->recent[false] = &no_wq;
+	cq->recent[true] = &no_wq;
+	INIT_LIST_HEAD(&cq->flush_list);
+	INIT_LIST_HEAD(&cq->srq_users);
 }
 
 static bool sorts_before(struct rb_node *a, const struct rb_node *b)
 {
-	return node_key(a) < node_key(b);
-}
-
-/* The queue that a CQE names, or NULL.  The CQ is locked. */
-struct mthca_wq *mthca_cq_find_wq(struct mthca_cq *cq, __be32 qpn, bool is_send)
-{
-	struct rb_node *node = cq->wqs.rb_node;
-	u64 key = key_of(qpn, is_send);
-
-	while (node && node_key(node) != key)
-		node = key < node_key(node) ? node->rb_left : node->rb_right;
-	if (!node)
-		return NULL;
-
-	cq->recent[is_send] = wq_of(node);
-	return wq_of(node);
+	return mthca_wq_of(a)->key < mthca_wq_of(b)->key;
 }
 
 static bool shares_srq(struct mthca_cq *cq, const struct mthca_wq *wq, struct list_head *other)
@@ -107,7 +88,7 @@ void mthca_cq_detach(struct mthca_cq *cq, struct mthca_wq *wq)
 	cq->attached_depth -= contribution(cq, wq);
 	list_del(&wq->srq_link);
 	rb_erase(&wq->node, &cq->wqs);
-	cq->recent[wq->is_send] = NULL;
+	cq->recent[wq->is_send] = &no_wq;
 	mthca_cq_unlock(cq, flags);
 }
 
@@ -189,7 +170,7 @@ void mthca_cq_mark_failed(struct mthca_cq *cq)
 
 	cq->failed = true;
 	for (node = rb_first(&cq->wqs); node; node = rb_next(node))
-		offer_flush(cq, wq_of(node));
+		offer_flush(cq, mthca_wq_of(node));
 	mthca_cq_unlock(cq, flags);
 }
 

@@ -26,20 +26,32 @@ static inline void mthca_uar_init(struct mthca_uar *uar, void __iomem *page, u32
 #endif
 }
 
+/* Both dwords of a doorbell, as writeq() takes them. */
+static __always_inline u64 mthca_doorbell(u32 first, u32 second)
+{
+	return swab64((u64)first << 32 | second);
+}
+
 /* Like any writel(), this follows all earlier stores to coherent memory. */
-static __always_inline void mthca_ring(struct mthca_uar *uar, unsigned int offset,
-				       u32 first, u32 second)
+static __always_inline void mthca_write_doorbell(struct mthca_uar *uar, unsigned int offset,
+						 u64 doorbell)
 {
 #ifdef CONFIG_64BIT
-	writeq(swab64((u64)first << 32 | second), uar->page + offset);
+	writeq(doorbell, uar->page + offset);
 #else
 	unsigned long flags;
 
 	spin_lock_irqsave(&uar->lock, flags);
-	writel(swab32(first), uar->page + offset);
-	writel(swab32(second), uar->page + offset + 4);
+	writel(lower_32_bits(doorbell), uar->page + offset);
+	writel(upper_32_bits(doorbell), uar->page + offset + 4);
 	spin_unlock_irqrestore(&uar->lock, flags);
 #endif
+}
+
+static __always_inline void mthca_ring(struct mthca_uar *uar, unsigned int offset,
+				       u32 first, u32 second)
+{
+	mthca_write_doorbell(uar, offset, mthca_doorbell(first, second));
 }
 
 /* For the CQ and EQ doorbells. */

@@ -8,6 +8,9 @@
 #include "qp.h"
 #include "srq.h"
 
+/* A header and one pointer. */
+#define LONE_UNITS 2
+
 /* The receives that the next Tavor-mode doorbell will announce. */
 struct batch {
 	u32 first;		/* its address, and unless it is an SRQ's its size */
@@ -31,23 +34,13 @@ static __always_inline void add_to_batch(struct mthca_uar *uar, u32 doorbell,
 		ring_batch(uar, doorbell, batch);
 }
 
-/* Finish the WQE in @slot, whose scatter list ends at @end, and return its size. */
-static __always_inline u32 finish_wqe(struct mthca_wq *rq, struct mthca_slot *slot,
-				      struct mthca_pointer *end, bool memfree)
+static __always_inline void link_wqe(struct mthca_wq *rq, struct mthca_slot *slot,
+				     struct mthca_wqe *wqe, u32 units)
 {
-	struct mthca_wqe *wqe = slot->wqe;
-	u32 units = mthca_units(wqe, end);
-
-	if (memfree) {
-		mthca_end_short_list(wqe, end, rq->shape.stride_shift, true);
-		return units;
-	}
-
 	wqe->next_size = cpu_to_be32(MTHCA_WQE_NEW_DOORBELL);
 	dma_wmb();
 	WRITE_ONCE(rq->last->wqe->next_size, cpu_to_be32(MTHCA_WQE_NEW_DOORBELL | units));
 	rq->last = slot;
-	return units;
 }
 
 static __cold noinline int refuse_no_room(struct mthca_qp *qp)
@@ -58,33 +51,64 @@ static __cold noinline int refuse_no_room(struct mthca_qp *qp)
 	return mthca_refuse_full(qp, "post_recv", "max_recv_wr", qp->rq.shape.depth);
 }
 
-static __always_inline int post_chain(struct mthca_qp *qp, const struct ib_recv_wr *wr,
-				      const struct ib_recv_wr **bad_wr, bool memfree)
+/* Returns the end of the scatter list, or NULL for refuse_list() to explain. */
+static __always_inline struct mthca_pointer *write_list(struct mthca_wqe *wqe,
+							const struct ib_recv_wr *wr, u32 max_sge)
 {
-	struct mthca_wq *rq = &qp->rq;
+	struct mthca_pointer *first = mthca_first_pointer(wqe);
+	struct mthca_excess unused;
+
+	if (likely(wr->num_sge == 1 && mthca_sge_is_plain(wr->sg_list))) {
+		mthca_write_pointer(first, wr->sg_list, wr->sg_list->length);
+		return first + 1;
+	}
+	return mthca_write_list(first, wr->sg_list, wr->num_sge, max_sge, &unused);
+}
+
+/* Finds the cause anew, which spares every good post the stack space for it. */
+static __cold noinline int refuse_list(struct ib_device *ibdev, const char *verb,
+				       struct mthca_wqe *wqe, const struct ib_recv_wr *wr,
+				       u32 max_sge)
+{
+	struct mthca_excess excess;
+
+	mthca_write_list(mthca_first_pointer(wqe), wr->sg_list, wr->num_sge, max_sge, &excess);
+	return mthca_refuse_excess(to_mthca(ibdev)->log, verb, &excess);
+}
+
+static __always_inline int post_chain(struct mthca_wq *rq, const struct ib_recv_wr *wr,
+				      const struct ib_recv_wr **bad_wr, unsigned long flags,
+				      bool memfree)
+	__releases(&rq->lock)
+{
+	struct mthca_qp *qp = container_of(rq, struct mthca_qp, rq);
 	/* The card is not told of what the driver is going to flush. */
 	bool tell = likely(!rq->detour) || READ_ONCE(rq->flush) < MTHCA_FLUSH_ALLOWED;
-	struct mthca_excess excess;
 	struct batch batch = {};
 	int err = 0;
 
 	for (; wr; wr = wr->next) {
 		struct mthca_slot *slot = rq->next;
 		struct mthca_pointer *end;
+		struct mthca_wqe *wqe;
 		u32 units;
 
 		if (unlikely(mthca_wq_full(rq))) {
 			err = refuse_no_room(qp);
 			break;
 		}
-		end = mthca_write_list(mthca_first_pointer(slot->wqe), wr->sg_list, wr->num_sge,
-				       rq->shape.max_sge, &excess);
+		wqe = slot->wqe;
+		end = write_list(wqe, wr, rq->shape.max_sge);
 		if (unlikely(!end)) {
-			err = mthca_refuse_excess(mthca_qp_dev(qp)->log, "post_recv", &excess);
+			err = refuse_list(qp->ibqp.device, "post_recv", wqe, wr, rq->shape.max_sge);
 			break;
 		}
 
-		units = finish_wqe(rq, slot, end, memfree);
+		units = mthca_units(wqe, end);
+		if (memfree)
+			mthca_end_short_list(wqe, end, rq->shape.stride_shift, true);
+		else
+			link_wqe(rq, slot, wqe, units);
 		mthca_wq_push(rq, slot, wr->wr_id);
 		if (!memfree && tell)
 			add_to_batch(qp->uar, rq->doorbell, &batch, slot->address | units);
@@ -97,66 +121,69 @@ static __always_inline int post_chain(struct mthca_qp *qp, const struct ib_recv_
 
 	if (unlikely(rq->detour))
 		mthca_cq_posted_to_stopped(mthca_cq_of(rq), rq);
+	spin_unlock_irqrestore(&rq->lock, flags);
+
 	if (unlikely(err))
 		*bad_wr = wr;
 	return err;
 }
 
-static noinline int tavor_post_chain(struct mthca_qp *qp, const struct ib_recv_wr *wr,
-				     const struct ib_recv_wr **bad_wr)
+static noinline int tavor_post_chain(struct mthca_wq *rq, const struct ib_recv_wr *wr,
+				     const struct ib_recv_wr **bad_wr, unsigned long flags)
+	__releases(&rq->lock)
 {
-	return post_chain(qp, wr, bad_wr, false);
+	return post_chain(rq, wr, bad_wr, flags, false);
 }
 
-static noinline int memfree_post_chain(struct mthca_qp *qp, const struct ib_recv_wr *wr,
-				       const struct ib_recv_wr **bad_wr)
+static noinline int memfree_post_chain(struct mthca_wq *rq, const struct ib_recv_wr *wr,
+				       const struct ib_recv_wr **bad_wr, unsigned long flags)
+	__releases(&rq->lock)
 {
-	return post_chain(qp, wr, bad_wr, true);
+	return post_chain(rq, wr, bad_wr, flags, true);
 }
 
 /* The commonest request, a single receive of one buffer, has a path of its own. */
-static __always_inline bool is_lone_recv(const struct mthca_wq *rq, const struct ib_recv_wr *wr)
+static __always_inline bool post_lone(struct mthca_wq *rq, const struct ib_recv_wr *wr,
+				      bool memfree)
 {
-	return wr && !wr->next && wr->num_sge == 1 && mthca_sge_is_plain(wr->sg_list) &&
-	       !rq->detour && !mthca_wq_full(rq);
-}
+	struct mthca_qp *qp = container_of(rq, struct mthca_qp, rq);
+	struct mthca_slot *slot;
+	struct mthca_wqe *wqe;
 
-static __always_inline void post_lone_recv(struct mthca_qp *qp, const struct ib_recv_wr *wr,
-					   bool memfree)
-{
-	struct mthca_wq *rq = &qp->rq;
-	struct mthca_slot *slot = rq->next;
-	struct mthca_pointer *pointer = mthca_first_pointer(slot->wqe);
+	if (unlikely(!wr || ((uintptr_t)wr->next | rq->detour) || wr->num_sge != 1 ||
+		     mthca_wq_full(rq) || !mthca_sge_is_plain(wr->sg_list)))
+		return false;
 
-	mthca_write_pointer(pointer, wr->sg_list, wr->sg_list->length);
+	slot = rq->next;
+	wqe = slot->wqe;
+	mthca_write_pointer(mthca_first_pointer(wqe), wr->sg_list, wr->sg_list->length);
 	if (memfree) {
 		/* Even the smallest slot has room for this. */
-		mthca_end_list(pointer + 1, true);
+		mthca_end_list(mthca_first_pointer(wqe) + 1, true);
 		mthca_record_wqes(rq->record, mthca_wq_push(rq, slot, wr->wr_id));
 	} else {
-		u32 units = finish_wqe(rq, slot, pointer + 1, false);
-
+		link_wqe(rq, slot, wqe, LONE_UNITS);
 		mthca_wq_push(rq, slot, wr->wr_id);
-		mthca_ring(qp->uar, MTHCA_UAR_RECV, slot->address | units, rq->doorbell | 1);
+		mthca_ring(qp->uar, MTHCA_UAR_RECV, slot->address | LONE_UNITS, rq->doorbell | 1);
 	}
+	return true;
 }
 
+/* The long path drops the lock itself, so that the short one need not keep @flags. */
 static __always_inline int post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 				     const struct ib_recv_wr **bad_wr, bool memfree)
 {
-	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	struct mthca_wq *rq = &to_mthca_qp(ibqp)->rq;
 	unsigned long flags;
-	int err = 0;
 
-	spin_lock_irqsave(&qp->rq.lock, flags);
-	if (likely(is_lone_recv(&qp->rq, wr)))
-		post_lone_recv(qp, wr, memfree);
-	else if (memfree)
-		err = memfree_post_chain(qp, wr, bad_wr);
-	else
-		err = tavor_post_chain(qp, wr, bad_wr);
-	spin_unlock_irqrestore(&qp->rq.lock, flags);
-	return err;
+	/* Or the compiler saves a register to keep @ibqp as well. */
+	OPTIMIZER_HIDE_VAR(rq);
+	spin_lock_irqsave(&rq->lock, flags);
+	if (unlikely(!post_lone(rq, wr, memfree)))
+		return memfree ? memfree_post_chain(rq, wr, bad_wr, flags) :
+				 tavor_post_chain(rq, wr, bad_wr, flags);
+	spin_unlock_irqrestore(&rq->lock, flags);
+	return 0;
 }
 
 int mthca_tavor_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
@@ -176,7 +203,6 @@ static __always_inline int write_srq_wqe(struct mthca_srq *srq, struct mthca_srq
 {
 	struct mthca_srq_queue *queue = &srq->queue;
 	struct mthca_wqe *wqe = slot->wqe;
-	struct mthca_excess excess;
 	struct mthca_pointer *end;
 
 	if (unlikely(slot == queue->last_free))
@@ -184,11 +210,10 @@ static __always_inline int write_srq_wqe(struct mthca_srq *srq, struct mthca_srq
 				    "SRQ %u is full, with max_wr %u", srq->srqn,
 				    queue->shape.depth - 1);
 
-	end = mthca_write_list(mthca_first_pointer(wqe), wr->sg_list, wr->num_sge,
-			       queue->shape.max_sge, &excess);
+	end = write_list(wqe, wr, queue->shape.max_sge);
 	if (unlikely(!end))
-		return mthca_refuse_excess(to_mthca(srq->ibsrq.device)->log, "post_srq_recv",
-					   &excess);
+		return refuse_list(srq->ibsrq.device, "post_srq_recv", wqe, wr,
+				   queue->shape.max_sge);
 	mthca_end_short_list(wqe, end, queue->shape.stride_shift, memfree);
 
 	if (!memfree) {

@@ -184,7 +184,9 @@ static __always_inline int write_request(struct mthca_qp *qp, struct mthca_slot 
 }
 
 static __always_inline int post_chain(struct mthca_qp *qp, const struct ib_send_wr *wr,
-				      const struct ib_send_wr **bad_wr, bool memfree)
+				      const struct ib_send_wr **bad_wr, unsigned long flags,
+				      bool memfree)
+	__releases(&qp->sq.lock)
 {
 	struct mthca_wq *sq = &qp->sq;
 	struct mthca_bad_send bad;
@@ -210,65 +212,94 @@ static __always_inline int post_chain(struct mthca_qp *qp, const struct ib_send_
 		announce_with_care(qp);
 	else
 		announce(qp, sq->head - sq->announced, memfree);
+	spin_unlock_irqrestore(&sq->lock, flags);
 	return err;
 }
 
 static noinline int tavor_post_chain(struct mthca_qp *qp, const struct ib_send_wr *wr,
-				     const struct ib_send_wr **bad_wr)
+				     const struct ib_send_wr **bad_wr, unsigned long flags)
+	__releases(&qp->sq.lock)
 {
-	return post_chain(qp, wr, bad_wr, false);
+	return post_chain(qp, wr, bad_wr, flags, false);
 }
 
 static noinline int memfree_post_chain(struct mthca_qp *qp, const struct ib_send_wr *wr,
-				       const struct ib_send_wr **bad_wr)
+				       const struct ib_send_wr **bad_wr, unsigned long flags)
+	__releases(&qp->sq.lock)
 {
-	return post_chain(qp, wr, bad_wr, true);
+	return post_chain(qp, wr, bad_wr, flags, true);
 }
 
-/* The commonest request, a single SEND of one buffer, has a path of its own. */
-static __always_inline bool is_lone_send(const struct mthca_wq *sq, const struct ib_send_wr *wr)
+/* Put the one buffer of @wr at @pointer, in the next slot, and announce that. */
+static __always_inline void finish_lone(struct mthca_qp *qp, const struct ib_send_wr *wr,
+					struct mthca_wqe *wqe, struct mthca_pointer *pointer,
+					u8 opcode, u8 completion, bool memfree)
 {
-	return wr && !wr->next && wr->opcode == IB_WR_SEND && wr->num_sge == 1 &&
-	       !(wr->send_flags & ~(IB_SEND_SIGNALED | IB_SEND_SOLICITED)) &&
-	       mthca_sge_is_plain(wr->sg_list) && !sq->detour && !mthca_wq_full(sq);
-}
-
-static __always_inline void post_lone_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
-					   bool memfree)
-{
-	const u8 size = 2;
+	u8 size = mthca_units(wqe, pointer + 1);
 	struct mthca_wq *sq = &qp->sq;
 	struct mthca_slot *slot = sq->next;
-	struct mthca_wqe *wqe = slot->wqe;
 	u32 address = slot->address;
 
-	wqe->flags = mthca_send_flags(wr->send_flags);
-	mthca_write_pointer(mthca_first_pointer(wqe), wr->sg_list, wr->sg_list->length);
+	mthca_write_pointer(pointer, wr->sg_list, wr->sg_list->length);
 	end_chain(wqe, memfree);
-	slot->completion = IB_WC_SEND;
+	slot->completion = completion;
 	mthca_wq_push(sq, slot, wr->wr_id);
 
-	link_wqe(sq->last->wqe, address, MTHCA_OP_SEND, size | MTHCA_WQE_NEW_DOORBELL);
+	link_wqe(sq->last->wqe, address, opcode, size | MTHCA_WQE_NEW_DOORBELL);
 	sq->last = slot;
-	ring_send(qp, 1, address, MTHCA_OP_SEND, size, memfree);
+	ring_send(qp, 1, address, opcode, size, memfree);
 }
 
+/*
+ * The commonest requests, a single SEND or RDMA write of one buffer, have a
+ * path of their own; every slot has room for them.  False if @wr is anything
+ * else, or cannot go at once.
+ */
+static __always_inline bool post_lone(struct mthca_qp *qp, const struct ib_send_wr *wr,
+				      bool memfree)
+{
+	struct mthca_wq *sq = &qp->sq;
+	struct mthca_wqe *wqe;
+	void *pointer;
+
+	if (unlikely(!wr || wr->next || wr->num_sge != 1 ||
+		     wr->send_flags & (IB_SEND_FENCE | IB_SEND_INLINE) ||
+		     !mthca_sge_is_plain(wr->sg_list) || mthca_wq_full(sq)))
+		return false;
+
+	wqe = sq->next->wqe;
+	wqe->flags = mthca_send_flags(wr->send_flags);
+
+	if (likely(wr->opcode == IB_WR_SEND && !sq->detour)) {
+		pointer = mthca_first_pointer(wqe);
+		finish_lone(qp, wr, wqe, pointer, MTHCA_OP_SEND, IB_WC_SEND, memfree);
+	} else if (wr->opcode == IB_WR_RDMA_WRITE && !sq->detour) {
+		pointer = mthca_write_remote((void *)(wqe + 1), rdma_wr(wr)->remote_addr,
+					     rdma_wr(wr)->rkey);
+		finish_lone(qp, wr, wqe, pointer, MTHCA_OP_WRITE, IB_WC_RDMA_WRITE, memfree);
+	} else if (wr->opcode == IB_WR_SEND && sq->detour == MTHCA_DETOUR_DATAGRAM &&
+		   qp->rules.type == IB_QPT_UD && ud_wr(wr)->ah) {
+		pointer = mthca_write_datagram(wqe, ud_wr(wr), &to_mthca_ah(ud_wr(wr)->ah)->vector);
+		finish_lone(qp, wr, wqe, pointer, MTHCA_OP_SEND, IB_WC_SEND, memfree);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+/* The long path drops the lock itself, so that the short one need not keep @flags. */
 static __always_inline int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 				     const struct ib_send_wr **bad_wr, bool memfree)
 {
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
 	unsigned long flags;
-	int err = 0;
 
 	spin_lock_irqsave(&qp->sq.lock, flags);
-	if (likely(is_lone_send(&qp->sq, wr)))
-		post_lone_send(qp, wr, memfree);
-	else if (memfree)
-		err = memfree_post_chain(qp, wr, bad_wr);
-	else
-		err = tavor_post_chain(qp, wr, bad_wr);
+	if (unlikely(!post_lone(qp, wr, memfree)))
+		return memfree ? memfree_post_chain(qp, wr, bad_wr, flags) :
+				 tavor_post_chain(qp, wr, bad_wr, flags);
 	spin_unlock_irqrestore(&qp->sq.lock, flags);
-	return err;
+	return 0;
 }
 
 int mthca_tavor_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,

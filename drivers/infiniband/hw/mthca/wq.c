@@ -15,6 +15,7 @@ void mthca_wq_init(struct mthca_wq *wq, const struct mthca_ring_shape *shape,
 		.qpn = cpu_to_be32(qpn),
 		.qp = qp,
 		.is_send = is_send,
+		.key = mthca_wq_key(cpu_to_be32(qpn), is_send),
 	};
 	spin_lock_init(&wq->lock);
 	INIT_LIST_HEAD(&wq->flush_link);

@@ -74,7 +74,8 @@ enum mthca_flush {
  * @flush: who completes requests
  * @flush_count: a value of @head, for flushing, and ...
  * @flush_index: ... the index that @next had at the time
- * @node: in the CQ's tree
+ * @key: for the CQ's tree; see mthca_wq_key()
+ * @node: in that tree
  * @flush_link: in the CQ's list while the driver has requests to flush
  * @srq_link: in the CQ's list of queues that use an SRQ
  */
@@ -100,6 +101,7 @@ struct mthca_wq {
 	enum mthca_flush flush;
 	u32 flush_count;
 	u32 flush_index;
+	u64 key;
 	struct rb_node node;
 	struct list_head flush_link;
 	struct list_head srq_link;
@@ -112,6 +114,11 @@ void mthca_wq_free_slots(struct mthca_wq *wq);
 void mthca_wq_rewind(struct mthca_wq *wq);
 void mthca_wq_mark_for_flush(struct mthca_wq *wq);
 struct mthca_slot *mthca_wq_oldest(const struct mthca_wq *wq);
+
+static __always_inline u64 mthca_wq_key(__be32 qpn, bool is_send)
+{
+	return (u64)(__force u32)qpn << 1 | is_send;
+}
 
 static __always_inline struct mthca_slot *mthca_wq_after(const struct mthca_wq *wq,
 							 struct mthca_slot *slot)
@@ -139,26 +146,34 @@ static __always_inline u32 mthca_wq_push(struct mthca_wq *wq, struct mthca_slot 
 	return head;
 }
 
-/* The slot that a CQE names, or NULL if that is not one in use. */
-static __always_inline struct mthca_slot *mthca_wq_lookup(const struct mthca_wq *wq,
-							  u32 address)
+/* Find the slot that a CQE names.  False if that is not one in use. */
+static __always_inline bool mthca_wq_find(const struct mthca_wq *wq, u32 address,
+					  struct mthca_slot **slot)
 {
 	u32 index = (address - wq->shape.offset) >> wq->shape.stride_shift;
-	struct mthca_slot *slot;
 
 	if (unlikely(index >= wq->shape.depth))
-		return NULL;
+		return false;
 
-	slot = wq->slots + index;
-	return likely((s32)(slot->count - wq->tail) > 0) ? slot : NULL;
+	*slot = wq->slots + index;
+	return likely((s32)(wq->tail - (*slot)->count) < 0);
+}
+
+static inline struct mthca_slot *mthca_wq_lookup(const struct mthca_wq *wq, u32 address)
+{
+	struct mthca_slot *slot;
+
+	return mthca_wq_find(wq, address, &slot) ? slot : NULL;
 }
 
 /* Free @slot, and with it the unsignalled ones before it. */
 static __always_inline void mthca_wq_retire(struct mthca_wq *wq,
 					    const struct mthca_slot *slot)
 {
+	u32 count = slot->count;
+
 	/* Pairs with mthca_wq_full(). */
-	smp_store_release(&wq->tail, slot->count);
+	smp_store_release(&wq->tail, count);
 }
 
 #endif

@@ -51,10 +51,15 @@ struct mthca_cqe {
 	};
 	__be32 bytes;
 	__be32 wqe;
-	u8 opcode;
-	u8 queue;
-	u8 reserved1;
-	u8 owner;
+	union {
+		struct {
+			u8 opcode;
+			u8 queue;
+			u8 reserved1;
+			u8 owner;
+		};
+		__be32 kind;
+	};
 };
 
 #define MTHCA_CQE_CHECKSUM_LOW		GENMASK(31, 24)	/* in source_qpn */
@@ -69,6 +74,11 @@ struct mthca_cqe {
 /* In an error CQE, only the opcode tells which queue is meant. */
 #define MTHCA_CQE_RECV_ERROR		0xfe
 #define MTHCA_CQE_SEND_ERROR		0xff
+
+/* The bits of "kind" that tell a successful CQE from an error and from a free slot. */
+#define MTHCA_CQE_KIND			(BIT(31) | MTHCA_CQE_GOOD_SEND | MTHCA_CARD_OWNS)
+#define MTHCA_CQE_GOOD_SEND		(MTHCA_CQE_SEND_QUEUE << 16)
+#define MTHCA_CQE_GOOD_RECV		0
 
 /* A receive's opcode is that of its last packet. */
 #define MTHCA_CQE_PACKET_KIND		GENMASK(4, 0)
