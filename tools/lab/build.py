@@ -47,7 +47,8 @@ def kbuild(kernel: Kernel, folder: str, files: dict[str, bytes],
                     f"building {folder} ({variant}) for the {kernel.name} "
                     "kernel",
                     ["make", host.JOBS, "-C", kernel.kdir, f"M={tree / folder}",
-                     "CONFIG_DEBUG_INFO_BTF_MODULES=", *arguments])
+                     "CONFIG_DEBUG_INFO=", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+                     *arguments])
             except LabError as error:
                 raise LabError(str(error).replace(f"{tree}/", "")) from None
             text = text.replace(f"{tree}/", "")
