@@ -28,11 +28,11 @@
 #define mthca_cq_queue_seek tested_mthca_cq_queue_seek
 #define mthca_cq_queue_switch tested_mthca_cq_queue_switch
 #define mthca_cq_queue_withdraw tested_mthca_cq_queue_withdraw
-#define mthca_describe_send tested_mthca_describe_send
 #define mthca_limits_init tested_mthca_limits_init
 #define mthca_mtu_cap tested_mthca_mtu_cap
 #define mthca_mtu_parse tested_mthca_mtu_parse
 #define mthca_opcode_name tested_mthca_opcode_name
+#define mthca_operations tested_mthca_operations
 #define mthca_pci_ids tested_mthca_pci_ids
 #define mthca_plan_profile tested_mthca_plan_profile
 #define mthca_query_board tested_mthca_query_board
@@ -56,8 +56,8 @@
 #define mthca_wq_mark_for_flush tested_mthca_wq_mark_for_flush
 #define mthca_wq_oldest tested_mthca_wq_oldest
 #define mthca_wq_rewind tested_mthca_wq_rewind
+#define mthca_write_atomic tested_mthca_write_atomic
+#define mthca_write_inline tested_mthca_write_inline
 #define mthca_write_nop tested_mthca_write_nop
-#define mthca_write_payload tested_mthca_write_payload
-#define mthca_write_send tested_mthca_write_send
 
 #endif
