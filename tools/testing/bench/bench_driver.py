@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""This driver beside the stock one, on a mem-free and a Tavor card."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import chart
+import data_path
+import loading
+import page_table
+import scale
+from figures import CARDS, Figure, Row, Values, compare, table
+from lab import DRIVERS, Card, Hca, Host, Lab, cache, cli
+from lab.spec import require_choice
+
+_CHART = cache.CHECKOUT / "Documentation/infiniband/mthca/performance.svg"
+_CHARTED = "Instructions"
+_COUNTING = {"icount": True, "cpus": 1, "memory_mib": 2048}
+
+
+@dataclass(frozen=True)
+class Part:
+    """What to measure on each card, in which guest, for which tables."""
+
+    measure: Callable[[Hca], Values]
+    tables: Mapping[str, Sequence[Row]]
+    host: Mapping[str, Any] = field(default_factory=dict)
+    traffic: bool = False
+
+
+_PARTS = {
+    "data-path": Part(data_path.measure,
+                      {_CHARTED: data_path.INSTRUCTIONS,
+                       "Instructions, included above": data_path.OVERHEAD,
+                       "MMIO accesses per message": data_path.ACCESSES},
+                      _COUNTING, traffic=True),
+    "scale": Part(scale.measure_growth,
+                  {"Instructions among 10,000 objects": scale.COST,
+                   "10,000 objects over 1,000": scale.GROWTH},
+                  _COUNTING, traffic=True),
+    "page-table": Part(scale.measure_page_table,
+                       {"A small page table": scale.PAGE_TABLE},
+                       {"params": page_table.SMALL_TABLE}),
+    "load-time": Part(loading.measure_time, {"Load time, ms": loading.TIME},
+                      _COUNTING),
+    "memory": Part(loading.measure_memory,
+                   {"Memory after load, KiB": loading.MEMORY}),
+}
+
+
+def _run(part: Part) -> dict[str, list[Figure]]:
+    values = {}
+    cards = [Card(kind, "c0") for kind in CARDS]
+    with Lab([Host(cards, **part.host)], up="boot", lifetime=7200) as lab:
+        guest, = lab.guests
+        for driver in DRIVERS:
+            guest.load(driver)
+            if part.traffic:
+                lab.start_opensm()
+                lab.stop_opensm()
+            for hca in lab.hcas:
+                cache.say(f"measuring the driver {driver!r} on {hca.kind}")
+                values[driver, hca.kind] = part.measure(hca)
+            guest.unload()
+    return {title: compare(rows, values) for title, rows in part.tables.items()}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART",
+                        help=f"{', '.join(_PARTS)} (default: all)")
+    parser.add_argument("--json", type=Path,
+                        default=cache.CHECKOUT / "bench.json",
+                        help="where the figures go (default: %(default)s)")
+    parser.add_argument("--chart", type=Path, default=_CHART,
+                        help="where the chart goes (default: %(default)s)")
+    args = parser.parse_args()
+    for name in args.parts:
+        require_choice("part", name, list(_PARTS))
+
+    print("On the emulated card, under Debian's kernel", flush=True)
+    results: dict[str, list[Figure]] = {}
+    for name in args.parts or _PARTS:
+        for title, figures in _run(_PARTS[name]).items():
+            print(f"\n{table(title, figures)}", flush=True)
+            results[title] = figures
+
+    records = {title: [figure.record() for figure in figures]
+               for title, figures in results.items()}
+    args.json.write_text(json.dumps(records, indent=1) + "\n")
+    print(f"\nWrote {args.json}")
+    if _CHARTED in results:
+        args.chart.write_text(chart.svg(
+            "Instructions over the stock driver's, on the emulated card",
+            results[_CHARTED]))
+        print(f"Wrote {args.chart}")
+
+    missed = [f"{figure.row.name} on {figure.card}"
+              for figures in results.values() for figure in figures
+              if not figure.met]
+    if missed:
+        cache.say(f"targets missed: {'; '.join(missed)}")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(cli.guarded(main))

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Instructions and device accesses in posting, polling and interrupts."""
+
+from cq_lab import stat
+from figures import Row, Values
+from kmod import Module, Reply, request
+from lab import Hca, LabError
+
+_RC, _UD, _SRQ = range(3)
+
+INSTRUCTIONS = (
+    Row("post_send", 0.60),
+    Row("post_recv", 0.70),
+    Row("poll, empty", 0.30),
+    Row("poll one send", 0.65),
+    Row("poll one receive", 0.65),
+    Row("poll 16 sends", 0.50),
+    Row("poll 16 receives", 0.50),
+    *(Row(name, 1) for name in (
+        "post a UD send", "poll one UD receive", "post an RDMA write",
+        "post a chain of 16 sends", "post a chain of 16 receives",
+        "post_srq_recv", "poll one SRQ receive", "poll sends of 16 QPs",
+        "poll receives of 16 QPs", "arm", "interrupt, up to the handler")),
+    Row("interrupt, whole"),
+    Row("post a send of 4 SGEs"),
+    # The stock driver ignores the flag, so it does less.
+    Row("arm, reporting missed events"),
+)
+ACCESSES = tuple(Row(f"{kind}, {how}", 1)
+                 for how in ("polled", "chain of 16", "by interrupt")
+                 for kind in ("reads", "writes"))
+OVERHEAD = (Row("an empty call"), Row("a call that takes a lock"))
+
+
+class Rig(Module):
+    """The module verb_costs on one card."""
+
+    def __init__(self, hca: Hca) -> None:
+        super().__init__(hca.guest, "verb_costs", device=hca.name)
+        self.hca = hca
+
+    def run(self, verb: str, **arguments: int) -> Reply:
+        reply = self.finish(self.start(request(verb, **arguments)), 1800)
+        if reply["status"]:
+            raise self.guest.failure(f"{request(verb, **arguments)}: {reply}")
+        return reply
+
+    def prepare(self, **arguments: int) -> None:
+        self.run("build", **arguments)
+        self.run("activate")
+
+    def counted(self, verb: str, **arguments: int) -> Reply:
+        """Run a request, and add the MMIO accesses of each of its messages."""
+        kinds = ("reads", "writes")
+        before = [stat(self.hca, f"mmio-{kind}") for kind in kinds]
+        reply = self.run(verb, **arguments)
+        # Rounding hides the health check's read every few seconds.
+        return reply | {
+            kind: round((stat(self.hca, f"mmio-{kind}") - count)
+                        / reply["messages"], 2 if kind == "writes" else 1)
+            for kind, count in zip(kinds, before)}
+
+
+def _measure(rig: Rig) -> Values:
+    known = rig.run("calibrate")
+    if known["hundred"] - known["empty"] != 100:
+        raise LabError(f"the TSC does not count instructions: {known}")
+
+    rig.prepare(service=_RC)
+    one = rig.counted("exchange")
+    chain = rig.counted("exchange", length=16)
+    write = rig.run("exchange", write=True)
+    gather = rig.run("exchange", sges=4)
+    event = rig.counted("interrupts")
+    missed = rig.run("interrupts", report_missed=True)
+    rig.prepare(service=_UD)
+    datagram = rig.run("exchange")
+    rig.prepare(service=_SRQ)
+    shared = rig.run("exchange")
+    rig.prepare(service=_RC, qps=16)
+    spread = rig.run("exchange", posts=16)
+
+    return {
+        "an empty call": known["empty"],
+        "a call that takes a lock": known["lock"],
+        "post_send": one["post_send"],
+        "post_recv": one["post_recv"],
+        "poll, empty": one["poll_empty"],
+        "poll one send": one["poll_send"],
+        "poll one receive": one["poll_recv"],
+        "poll 16 sends": chain["poll_send"],
+        "poll 16 receives": chain["poll_recv"],
+        "post a UD send": datagram["post_send"],
+        "poll one UD receive": datagram["poll_recv"],
+        "post an RDMA write": write["post_send"],
+        "post a send of 4 SGEs": gather["post_send"],
+        "post a chain of 16 sends": chain["post_send"],
+        "post a chain of 16 receives": chain["post_recv"],
+        "post_srq_recv": shared["post_recv"],
+        "poll one SRQ receive": shared["poll_recv"],
+        "poll sends of 16 QPs": spread["poll_send"],
+        "poll receives of 16 QPs": spread["poll_recv"],
+        "arm": event["arm"],
+        "arm, reporting missed events": missed["arm"],
+        "interrupt, up to the handler": event["to_handler"],
+        "interrupt, whole": event["interrupt"],
+    } | {f"{kind}, {how}": reply[kind]
+         for how, reply in (("polled", one), ("chain of 16", chain),
+                            ("by interrupt", event))
+         for kind in ("reads", "writes")}
+
+
+def measure(hca: Hca) -> Values:
+    rig = Rig(hca)
+    values = _measure(rig)
+    rig.unload()
+    return values

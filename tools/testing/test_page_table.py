@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""User regions take no more of the card's page table than they need."""
+
+import pytest
+
+import page_table
+from cq_lab import GENERATIONS, card
+from lab import Card, Host, Lab
+
+pytestmark = pytest.mark.soak
+
+
+@pytest.fixture(scope="module")
+def lab():
+    cards = [Card(kind) for kind in GENERATIONS]
+    with Lab([Host(cards, params=page_table.SMALL_TABLE)], up="driver") as lab:
+        yield lab
+
+
+@pytest.mark.parametrize("kind", GENERATIONS)
+def test_ranges_are_not_rounded_to_powers_of_two(lab, kind):
+    assert 0.95 <= page_table.filled(card(lab, kind), 257) <= 1
+
+
+@pytest.mark.parametrize("kind", GENERATIONS)
+def test_a_huge_page_takes_one_entry_at_most(lab, kind):
+    assert 0 < page_table.entries_for_huge_pages(card(lab, kind), 64) <= 32
