@@ -55,7 +55,8 @@ def _processor(host: Host) -> list[str]:
         return ["-accel", "kvm", "-cpu", "host"]
     # With RDRAND the kernel patches its random generator at boot and not
     # under load, where QEMU 7.2 may run a stale breakpoint on the other CPU.
-    cpu = ["-cpu", "qemu64,+rdrand"]
+    # Its CMPXCHG16B can leave junk in EFLAGS for an interrupt to restore.
+    cpu = ["-cpu", "qemu64,+rdrand,-cx16"]
     if host.icount:
         return ["-accel", "tcg", "-icount", "shift=0", *cpu]
     return ["-accel", "tcg,thread=multi", *cpu]
