@@ -1,0 +1,444 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The rules of fast registration, on a card whose caches serve stale keys."""
+
+import errno
+import re
+
+import pytest
+
+from cq_lab import (GENERATIONS, card, driver_counter, eventually, stat,
+                    switched, tavor_mode)
+from fast_reg import (FENCE, LOCAL_WRITE, MAX_PAGES, PAGE, QPS_ERR, QPS_RESET,
+                      REMOTE_READ, REMOTE_WRITE, SIGNALLED, Completion, Done,
+                      Op, Rig, Status, add)
+from kmod import request
+from lab import Card, Host, Lab, build, kernel
+
+MEM_MGT_EXTENSIONS = 1 << 21
+STALE_KEYS = ("old-pages", "new-pages", "nothing")
+
+
+def start(kernel_name, kinds):
+    cards = [Card(kind, f"c{n // 2}") for n, kind in enumerate(kinds)]
+    lab = Lab([Host(cards, kernel=kernel_name,
+                    params={"fast_reg": 1, "catas_reset_disable": 1})],
+              up="subnet")
+    lab.stop_opensm()
+    return lab
+
+
+def rig_for(lab, kind):
+    hca = card(lab, kind)
+    return Rig(hca, lab.hcas[lab.hcas.index(hca) ^ 1])
+
+
+def reload(lab, **how):
+    lab.guests[0].unload()
+    lab.guests[0].load(**how)
+    lab.start_opensm()
+    lab.stop_opensm()
+
+
+class TestRules:
+    @pytest.fixture(scope="class", params=[
+        pytest.param(("debian", ("tavor", "sinai")), id="debian"),
+        pytest.param(("debug", ("arbel-compat", "arbel")), id="debug",
+                     marks=pytest.mark.soak)])
+    def lab(self, request):
+        with start(*request.param) as lab:
+            yield lab
+
+    @pytest.fixture(scope="class", params=[0, 1], ids=["ddr", "memfree"])
+    def loaded(self, lab, request):
+        with rig_for(lab, lab.hcas[request.param].kind) as rig:
+            yield rig
+
+    @pytest.fixture
+    def rig(self, loaded):
+        loaded.prepare(links=2)
+        return loaded
+
+    @pytest.mark.parametrize("page_size", [PAGE, 16 * PAGE])
+    def test_key_reaches_the_mapped_bytes_only(self, rig, page_size):
+        key = rig.register(first=5, pages=3, offset=100, page_size=page_size)
+        length = 3 * page_size - 100
+        rig.call("fill", peer=1, byte=7)
+        assert not rig.reaches(key, address=99)
+        assert not rig.reaches(key, address=100 + length)
+        assert rig.reaches(key, address=100, length=page_size - 90)
+        assert rig.runs() == [(4 * page_size, 10, 7),
+                              (5 * page_size + 100, page_size - 100, 7)]
+
+    def test_largest_region(self, rig):
+        key = rig.register(first=MAX_PAGES - 1, pages=MAX_PAGES)
+        rig.call("fill", peer=1, byte=7)
+        assert rig.reaches(key, address=MAX_PAGES * PAGE - 2, length=2)
+        assert rig.runs() == [(PAGE - 2, 2, 7)]
+
+    def test_mapping_stops_where_the_region_is_full(self, rig):
+        rig.call("alloc", region=2, pages=3)
+        assert rig.call("map", region=2, first=9, pages=5)["mapped"] == 3
+
+    def test_rights_change_with_each_registration(self, rig):
+        for access in (REMOTE_READ, LOCAL_WRITE | REMOTE_WRITE, 0):
+            key = rig.map()
+            rig.execute(add(Op.REG_MR, access=access))
+            assert rig.reaches(key, opcode=Op.READ) == (access == REMOTE_READ)
+            assert rig.reaches(key) == bool(access & REMOTE_WRITE)
+            rig.execute(add(Op.LOCAL_INV, key=key))
+
+    def test_next_request_may_use_the_key(self, rig):
+        rig.call("fill", byte=3)
+        key = rig.map(first=1, pages=2)
+        rig.execute(add(Op.REG_MR),
+                    add(Op.WRITE, lkey=key, address=0, length=2 * PAGE))
+        assert rig.runs(peer=True) == [(0, 2 * PAGE, 3)]
+
+    def test_next_mapping_leaves_the_live_one_alone(self, rig):
+        """iSER maps, and only then invalidates and registers."""
+        old = rig.register(first=1)
+        new = rig.map(first=2)
+        rig.call("fill", peer=1, byte=7)
+        assert rig.reaches(old) and not rig.reaches(new)
+        rig.execute(add(Op.LOCAL_INV, key=old), add(Op.REG_MR))
+        assert rig.reaches(new, length=2) and not rig.reaches(old)
+        assert rig.runs() == [(PAGE, 1, 7), (2 * PAGE, 2, 7)]
+
+    def test_key_that_is_changed_after_mapping(self, rig):
+        """RDS reads the key after posting; the NVMe host does so before."""
+        rig.register(region=1)
+        rig.map()
+        before = rig.call("region", advance=1)["key"]
+        rig.execute(add(Op.REG_MR))
+        assert rig.reaches(rig.call("region")["key"])
+        assert rig.reaches(before) != tavor_mode(rig.hca)
+
+    def test_key_that_comes_round_finds_the_new_pages(self, rig):
+        key = rig.register(first=1)
+        rig.call("fill", peer=1, byte=7)
+        assert rig.reaches(key)
+        rig.run(request("map", first=2), request("region", iova=0))
+        rig.execute(add(Op.LOCAL_INV, key=key), add(Op.REG_MR))
+        assert rig.reaches(rig.call("region")["key"], length=2)
+        assert rig.runs() == [(PAGE, 1, 7), (2 * PAGE, 2, 7)]
+
+    @pytest.mark.soak
+    def test_first_registration_waits_for_a_sync(self, rig):
+        """The card has seen the entry empty, and may remember it so."""
+        rig.map()
+        with rig.syncs_held():
+            rig.post(add(Op.REG_MR))
+            rig.await_sync()
+            assert not rig.take()
+        assert len(rig.take(1)) == 1
+
+    def test_freeing_a_live_region_revokes_its_key(self, rig):
+        key = rig.register()
+        assert rig.reaches(key)
+        rig.call("free")
+        assert not rig.reaches(key)
+
+    @pytest.mark.parametrize("reading", STALE_KEYS)
+    def test_key_is_dead_once_that_is_reported(self, rig, reading):
+        with switched(rig.hca, {"stale-key": reading}):
+            report = rig.call("revoke", rounds=20)
+        assert (report["refused"], report["overwritten"]) == (20, 0)
+
+    @pytest.mark.parametrize("action", ["hold-before", "hold-after"])
+    def test_only_later_requests_of_the_qp_wait(self, rig, action):
+        key = rig.register()
+        rig.map()
+        rig.call("fill", byte=3)
+        with rig.syncs_held(action):
+            rig.post(add(Op.WRITE, id=1, length=1),
+                     add(Op.LOCAL_INV, id=2, key=key), add(Op.REG_MR, id=3))
+            rig.post(add(Op.WRITE, id=4, length=2))
+            rig.await_sync()
+            rig.execute(add(Op.WRITE), link=1)
+            assert rig.take(1) == [Completion(1, Status.SUCCESS, Done.WRITE)]
+            assert rig.runs(peer=True) == [(0, 1, 3)]
+        assert rig.take(3) == [Completion(2, Status.SUCCESS, Done.LOCAL_INV),
+                               Completion(3, Status.SUCCESS, Done.REG_MR),
+                               Completion(4, Status.SUCCESS, Done.WRITE)]
+        assert rig.runs(peer=True) == [(0, 2, 3)]
+
+    def test_sync_in_progress_does_not_count(self, rig):
+        keys = [rig.register(region) for region in (0, 1)]
+        with rig.syncs_held("hold-after"):
+            rig.post(add(Op.LOCAL_INV, key=keys[0]))
+            rig.await_sync()
+            assert rig.reaches(keys[1])
+            rig.post(add(Op.LOCAL_INV, key=keys[1]), link=1)
+            rig.hca.set("release-commands", True)
+            assert len(rig.take(1)) == 1
+            rig.await_sync()
+            assert not rig.take(link=1)
+        assert len(rig.take(1, link=1)) == 1
+        assert not rig.reaches(keys[1])
+
+    def test_waiting_qps_share_a_sync(self, rig):
+        rig.prepare(links=4)
+        keys = [rig.register(region) for region in range(4)]
+        counters = ("invalidations", "invalidation_syncs")
+        before = [driver_counter(rig.hca, name) for name in counters]
+        on_card = stat(rig.hca, "command-SYNC_TPT")
+        with rig.syncs_held():
+            for link, key in enumerate(keys):
+                rig.post(add(Op.LOCAL_INV, key=key), link=link)
+                rig.await_sync()
+        assert all(rig.take(1, link=link) for link in range(4))
+        assert stat(rig.hca, "command-SYNC_TPT") - on_card == 2
+        assert [driver_counter(rig.hca, name) - old
+                for name, old in zip(counters, before)] == [4, 2]
+
+    def test_other_work_causes_no_sync(self, rig):
+        before = stat(rig.hca, "command-SYNC_TPT")
+        rig.execute(*[add(Op.WRITE, length=8)] * 8)
+        rig.run("drain", "close")
+        assert stat(rig.hca, "command-SYNC_TPT") == before
+
+    def test_error_flushes_what_is_held(self, rig):
+        key = rig.register()
+        assert rig.reaches(key)
+        with rig.syncs_held():
+            hold(rig, key)
+            rig.call("state", to=QPS_ERR)
+        assert_flushed(rig)
+        assert not rig.reaches(key)
+
+    def test_failed_request_flushes_what_is_held(self, rig):
+        key = rig.register()
+        with rig.syncs_held():
+            with switched(rig.hca, {"pause-sends": True}):
+                rig.post(add(Op.WRITE, id=9, length=1, key=0))
+                hold(rig, key)
+            assert [each[:2] for each in rig.take(1)] == [(9, Status.REFUSED)]
+        assert_flushed(rig)
+
+    def test_drain_waits_for_what_is_held(self, rig):
+        key = rig.register()
+        with rig.syncs_held():
+            hold(rig, key)
+            drain = rig.start("drain")
+            eventually(lambda: "error" in [qp["state"] for qp
+                                           in rig.hca.get("qps")], True)
+            assert drain.status is None
+        drain.wait()
+        assert [each[:2] for each in rig.take()] == FLUSHED
+
+    def test_reset_forgets_what_is_held(self, rig):
+        key = rig.register()
+        assert rig.reaches(key)
+        with rig.syncs_held():
+            hold(rig, key)
+            rig.run(request("state", to=QPS_RESET), "connect")
+            rig.execute(add(Op.WRITE))
+        rig.post(add(Op.LOCAL_INV, id=7, key=rig.call("region")["key"]))
+        assert rig.take(1) == [Completion(7, Status.SUCCESS, Done.LOCAL_INV)]
+        assert not rig.reaches(key)
+        assert not rig.runs(peer=True) and not rig.take()
+
+    def test_destroy_forgets_what_is_held(self, rig):
+        key = rig.register()
+        assert rig.reaches(key)
+        with rig.syncs_held():
+            hold(rig, key)
+            rig.call("close")
+        rig.execute(add(Op.LOCAL_INV, key=rig.call("region")["key"]), link=1)
+        assert not rig.reaches(key)
+        assert not rig.runs(peer=True) and not rig.take()
+
+    def test_qp_in_error_registers_nothing(self, rig):
+        key = rig.map()
+        rig.call("state", to=QPS_ERR)
+        rig.post(add(Op.REG_MR, id=1))
+        assert [each[:2] for each in rig.take(1)] == [(1, Status.FLUSHED)]
+        assert not rig.reaches(key)
+
+    def test_full_queue_registers_nothing(self, rig):
+        key = rig.map()
+        with switched(rig.hca, {"pause-sends": True}):
+            reply = rig.offer(*[add(Op.WRITE)] * 32, add(Op.REG_MR, id=1))
+        assert (reply["status"], reply["refused"]) == (-errno.ENOMEM, 1)
+        assert len(rig.take(32)) == 32
+        assert not rig.reaches(key)
+
+    def test_bad_requests_are_named_and_change_nothing(self, rig):
+        key = rig.register()
+        rig.call("alloc", region=2)
+        mark = rig.guest.mark()
+        cases = {
+            "no region in the QP's PD has key":
+                [add(Op.LOCAL_INV, id=1, key=key ^ 1 << 30)],
+            "not from ib_alloc_mr": [add(Op.REG_MR, id=1, region=3)],
+            "longer than what was mapped": [add(Op.REG_MR, id=1, region=2)],
+            "lie differently within a page":
+                [request("region", iova=1), add(Op.REG_MR, id=1)],
+        }
+        if not tavor_mode(rig.hca):
+            cases["more than the key's low byte"] = [
+                add(Op.REG_MR, id=1, key=key ^ 0x100)]
+        for chain in cases.values():
+            reply = rig.offer(add(Op.WRITE, id=9), *chain, add(Op.WRITE, id=2))
+            assert (reply["status"], reply["refused"]) == (-errno.EINVAL, 1)
+            assert [each.id for each in rig.take(1)] == [9]
+        log = rig.guest.log(mark)
+        assert not [cause for cause in cases if cause not in log]
+        assert rig.reaches(key)
+
+    def test_bad_regions_are_refused(self, rig):
+        mark = rig.guest.mark()
+        for verb, arguments in (("alloc", {"pages": MAX_PAGES + 1}),
+                                ("alloc", {"type": 1}),
+                                ("map", {"page_size": 2048})):
+            assert rig.attempt(verb, **arguments)["status"] == -errno.EINVAL
+        assert re.search("513 is above the limit of 512.*type 1.*2048 bytes",
+                         rig.guest.log(mark), re.S)
+
+    def test_fence_needs_an_empty_queue(self, rig):
+        key = rig.register()
+        fenced = add(Op.LOCAL_INV, id=1, key=key, flags=FENCE | SIGNALLED)
+        reply = rig.offer(add(Op.WRITE), fenced)
+        assert (reply["status"], reply["refused"]) == (-errno.EOPNOTSUPP, 1)
+        assert len(rig.take(1)) == 1 and rig.reaches(key)
+        rig.execute(fenced)
+        assert not rig.reaches(key)
+
+    def test_send_with_invalidate_is_a_counted_send(self, rig):
+        before = driver_counter(rig.hca, "send_with_inv_as_send")
+        rig.run(request("fill", byte=3), "receive")
+        rig.execute(add(Op.SEND_WITH_INV, key=0x1234, length=9))
+        assert rig.take(1, peer=1) == [Completion(0, Status.SUCCESS, Done.RECV)]
+        assert rig.runs(peer=True) == [(0, 9, 3)]
+        assert driver_counter(rig.hca, "send_with_inv_as_send") == before + 1
+
+    def test_masked_atomics_that_equal_plain_ones(self, rig):
+        ones = 0x0101010101010101
+        rig.call("fill", peer=1, byte=1)
+        rig.post(add(Op.MASKED_ADD, id=1, length=8, operand=2 * ones),
+                 add(Op.MASKED_SWAP, id=2, length=8, operand=3 * ones,
+                     swap=5 * ones, mask=-1, swap_mask=-1))
+        assert rig.take(2) == [Completion(1, Status.SUCCESS, Done.MASKED_ADD),
+                               Completion(2, Status.SUCCESS, Done.MASKED_SWAP)]
+        assert rig.runs() == [(0, 8, 3)]
+        assert rig.runs(peer=True)[0] == (0, 8, 5)
+
+    def test_other_masks_are_refused(self, rig):
+        for opcode, masks in ((Op.MASKED_ADD, {"mask": 0x80}),
+                              (Op.MASKED_SWAP, {"mask": -2, "swap_mask": -1}),
+                              (Op.MASKED_SWAP, {"mask": -1, "swap_mask": 1})):
+            reply = rig.offer(add(opcode, id=1, length=8, **masks))
+            assert (reply["status"], reply["refused"]) == (-errno.EINVAL, 1)
+
+
+FLUSHED = [(n, Status.FLUSHED) for n in (1, 2, 3, 4)]
+
+
+def hold(rig, key):
+    """Queue four requests, some unsignalled, behind a SYNC_TPT."""
+    rig.call("fill", byte=3)
+    rig.map()
+    rig.post(add(Op.LOCAL_INV, id=1, key=key, flags=0), add(Op.REG_MR, id=2))
+    rig.post(add(Op.WRITE, id=3, length=1, flags=0), add(Op.WRITE, id=4))
+    rig.await_sync()
+
+
+def assert_flushed(rig):
+    assert [each[:2] for each in rig.take(4)] == FLUSHED
+    rig.call("drain")
+    assert not rig.take() and not rig.runs(peer=True)
+
+
+class TestLosingTheCard:
+    @pytest.fixture(scope="class")
+    def lab(self):
+        with start("debian", GENERATIONS) as lab:
+            yield lab
+
+    @pytest.mark.parametrize("kind, death", [
+        pytest.param(kind, death, marks=() if quick == kind else
+                     pytest.mark.soak)
+        for kind in GENERATIONS
+        for death, quick in (("sync-fails", "tavor"), ("sync-times-out", None),
+                             ("catastrophe", "arbel"))])
+    def test_held_requests_are_flushed(self, lab, kind, death):
+        with rig_for(lab, kind) as rig:
+            rig.prepare(links=1)
+            key = rig.register()
+            if death == "sync-times-out":
+                rig.guest.write(f"{rig.hca.debugfs}/cmd_timeout_ms", 10_000)
+            if death == "sync-fails":
+                rig.hca.set("command-fault", "SYNC_TPT,action=fail")
+                rig.map()
+                rig.post(add(Op.LOCAL_INV, id=1, key=key), add(Op.REG_MR, id=2),
+                         add(Op.WRITE, id=3), add(Op.WRITE, id=4))
+                assert_flushed(rig)
+            else:
+                with rig.syncs_held():
+                    hold(rig, key)
+                    if death == "catastrophe":
+                        rig.hca.set("catastrophic-error", 5)
+                    assert_flushed(rig)
+            rig.post(add(Op.LOCAL_INV, id=5, key=rig.call("region")["key"]))
+            assert [each[:2] for each in rig.take(1)] == [(5, Status.FLUSHED)]
+        reload(lab)
+
+
+def without_the_sync():
+    """Build a driver that counts a SYNC_TPT as done without issuing it."""
+    files = build.sources(build.DRIVER)
+    path = f"{build.DRIVER}/sync.c"
+    files[path], count = re.subn(rb"\tmthca_fw_undo\(.*SYNC_TPT.*\n", b"",
+                                 files[path])
+    assert count == 1
+    # In the usual tree only this file has to be compiled again.
+    folder = build.kbuild(kernel.get("debian"), build.DRIVER, files)
+    return folder / "ib_mthca.ko"
+
+
+def revoke(lab, kind, rounds):
+    with rig_for(lab, kind) as rig:
+        rig.prepare(links=1)
+        report = rig.run(request("revoke", rounds=rounds), timeout=3000)
+    return report["refused"], report["overwritten"]
+
+
+@pytest.mark.soak
+def test_ten_thousand_refusals():
+    with start("debian", GENERATIONS) as lab:
+        for kind in GENERATIONS:
+            assert revoke(lab, kind, 10_000) == (10_000, 0)
+
+
+@pytest.mark.soak
+def test_no_refusal_without_the_sync():
+    module = without_the_sync()
+    with start("debian", GENERATIONS) as lab:
+        reload(lab, module=module)
+        for kind in GENERATIONS:
+            # Fewer rounds than there are keys, which the card would confuse.
+            assert revoke(lab, kind, 100) == (0, 100)
+
+
+def test_offered_only_where_it_works(boot):
+    hosts = [Host([Card("tavor", props={"hidden-ddr": True}), Card("sinai")])]
+    lab = boot(hosts, up="boot")
+    guest, (hidden, memfree) = lab.guests[0], lab.hcas
+
+    def offered(hca):
+        info = guest.out(f"ibv_devinfo -v -d {hca.name}")
+        flags = re.search(r"device_cap_flags:\s*(\w+)", info)[1]
+        return bool(int(flags, 16) & MEM_MGT_EXTENSIONS)
+
+    guest.load()
+    assert not offered(hidden) and not offered(memfree)
+    for hca in lab.hcas:
+        assert len(re.findall(f"{hca.pci}: .*RDS needs fast_reg=1",
+                              guest.log())) == 1
+    guest.unload()
+    mark = guest.mark()
+    guest.load(fast_reg=1)
+    assert not offered(hidden) and offered(memfree)
+    assert re.findall(r"(\S+): fast_reg stays off.*DDR",
+                      guest.log(mark)) == [hidden.pci]
+    assert "RDS needs" not in guest.log(mark)
