@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Two guests, joined once by cards in Tavor mode and once by mem-free ones."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pytest
+
+from lab import Card, Host, Lab, Port
+
+MIB = 1 << 20
+CHILD_PKEY = 0x8123
+GENERATIONS = ("tavor", "memfree")
+_PARTITIONS = ("Default=0x7fff, ipoib: ALL=full;\n"
+               f"Child={CHILD_PKEY & 0x7fff:#x}, ipoib: ALL=full;")
+
+
+@dataclass(frozen=True)
+class Form:
+    """How thorough a run is."""
+
+    kernel: str
+    stream_bytes: int
+    disk_bytes: int
+    messages: int
+    resizes: int
+
+
+SHORT = Form("debian", MIB, 16 * MIB, 12, 10)
+DEBUG = replace(SHORT, kernel="debug")
+FULL = Form("debian", 8 * MIB, 64 * MIB, 200, 100)
+
+
+def cases(first: str, full: Sequence[str] = GENERATIONS,
+          quick: bool = True) -> pytest.MarkDecorator:
+    """Run the short forms on one generation; quick puts one in `make test`."""
+    soak = pytest.mark.soak
+    return pytest.mark.parametrize("form, ports", [
+        pytest.param(SHORT, first, id=f"short-{first}",
+                     marks=() if quick else soak),
+        pytest.param(DEBUG, first, id=f"debug-{first}", marks=soak),
+        *(pytest.param(FULL, each, id=f"full-{each}", marks=soak)
+          for each in full)], indirect=True, scope="module")
+
+
+@contextlib.contextmanager
+def two_guests(form: Form, params: Mapping[str, object],
+               ddr: Mapping[str, object], memfree: Mapping[str, object]
+               ) -> Iterator[Lab]:
+    """Boot with these parameters, and properties for each generation."""
+    hosts = [Host([Card(old, "c0", props=ddr), Card(new, "c1", props=memfree)],
+                  kernel=form.kernel, params=params)
+             for old, new in (("tavor", "arbel"), ("arbel-compat", "sinai"))]
+    with Lab(hosts, up="driver", lifetime=4 * 3600) as lab:
+        lab.guests[0].write("/run/partitions", _PARTITIONS)
+        lab.start_opensm("--Pconfig /run/partitions")
+        lab.start_ipoib()
+        yield lab
+
+
+def ends(lab: Lab, generation: str) -> tuple[Port, Port]:
+    a, b = lab.subnets[GENERATIONS.index(generation)]
+    return a, b
+
+
+def connections(port: Port) -> set[int]:
+    """The RC QPs that the card holds ready to send."""
+    return {qp["qpn"] for qp in port.hca.get("qps")
+            if (qp["service"], qp["state"]) == ("rc", "rts")}
+
+
+@contextlib.contextmanager
+def cable_pulled(a: Port, b: Port) -> Iterator[None]:
+    a.plug(False)
+    try:
+        a.wait_state("DOWN")
+        yield
+    finally:
+        a.plug(True)
+    for port in (a, b):
+        port.wait_state("ACTIVE")

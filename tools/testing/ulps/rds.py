@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Reliable Datagram Sockets, with programs/rds_check.c at both ends."""
+
+import contextlib
+import re
+import signal
+from collections.abc import Iterator
+
+from cq_lab import eventually, stat
+from lab import Job, LabError, Port
+from scenarios import fields
+
+from . import ipoib
+from .pairs import MIB, cable_pulled, connections
+
+_PACKET_BYTES = 2048
+
+
+@contextlib.contextmanager
+def started(a: Port, b: Port, kind: str, count: int,
+            largest: int = MIB) -> Iterator[tuple[Job, Job]]:
+    """Yield the client on a and the server on b."""
+    for port in (a, b):
+        port.run("test -d /sys/module/rds_rdma || modprobe rds_rdma")
+    with contextlib.ExitStack() as stack:
+        server = b.start(f"exec rds_check serve {b.ip}")
+        stack.callback(server.stop)
+        server.expect("^listening$")
+        client = a.start(
+            f"exec rds_check {kind} {a.ip} {b.ip} {count} {largest}")
+        stack.callback(client.stop)
+        yield client, server
+
+
+def _finish(client: Job, server: Job) -> tuple[int, int]:
+    """Return how many messages and bytes were checked."""
+    try:
+        served = int(fields(server.wait().stdout)["messages"])
+    except LabError as error:
+        raise LabError(f"{error}\nThe client: {client.output[-500:]}") from None
+    totals = client.expect(r"^messages: (\d+)\nbytes: (\d+)\n")
+    messages, size = map(int, totals.groups())
+    assert served == messages
+    return messages, size
+
+
+def exchange(a: Port, b: Port, kind: str, count: int) -> None:
+    """Also see that the cards carried the bytes, and IPoIB did not."""
+    receivers = {"datagrams": (a, b), "read": (b,), "write": (a,)}[kind]
+    before = [(stat(port.hca, "packets-received"), ipoib.received(port))
+              for port in receivers]
+    with started(a, b, kind, count) as jobs:
+        messages, size = _finish(*jobs)
+    assert messages == count and size > MIB
+    for port, (packets, over_ip) in zip(receivers, before):
+        assert (stat(port.hca, "packets-received") - packets
+                >= size / _PACKET_BYTES)
+        assert ipoib.received(port) - over_ip < size / 100
+
+
+def exchange_across_a_pull(a: Port, b: Port) -> None:
+    def answered() -> int:
+        return int(re.findall(r"answered: (\d+)\n", client.stdout)[-1])
+
+    with started(a, b, "datagrams", 1 << 30, MIB // 8) as (client, server):
+        client.expect(r"^answered: \d+\n")
+        old = {port: connections(port) for port in (a, b)}
+        with cable_pulled(a, b):
+            eventually(lambda: any(qps - connections(port)
+                                   for port, qps in old.items()), True)
+            stuck = answered()
+        client.expect(rf"^answered: {stuck + 16}$", timeout=600)
+        client.signal(signal.SIGUSR1)
+        assert _finish(client, server)[0] > stuck
