@@ -7,6 +7,7 @@
 
 #include "cq_queue.h"
 #include "pd.h"
+#include "srq_queue.h"
 #include "wq.h"
 
 /* One ring of a kernel CQ. */
@@ -191,6 +192,19 @@ static __always_inline struct mthca_wq *mthca_cq_find_wq(struct mthca_cq *cq, __
 		node = key < wq->key ? node->rb_left : node->rb_right;
 	}
 	return NULL;
+}
+
+/* The WQE that a CQE names, allowing for an erratum of error CQEs. */
+static inline u32 mthca_cqe_address(struct mthca_cq *cq, const struct mthca_wq *wq,
+				    const struct mthca_cqe *cqe)
+{
+	const struct mthca_ring_shape *shape = wq->srq ? &wq->srq->shape : &wq->shape;
+	u32 address = be32_to_cpu(cqe->wqe);
+
+	if (!wq->is_send && (s32)address < 0 &&
+	    (mthca_cq_dev(cq)->hca->chip->quirks & MTHCA_QUIRK_RECV_ERROR_WRAPS))
+		address += mthca_ring_end(shape);
+	return address;
 }
 
 /* cq.c */

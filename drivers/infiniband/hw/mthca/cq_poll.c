@@ -5,7 +5,6 @@
  */
 
 #include "cq.h"
-#include "srq_queue.h"
 
 #define USE_CARDS_POSITION	U32_MAX
 #define GOOD_CHECKSUM		0xffff
@@ -165,18 +164,6 @@ static bool expand_error(struct mthca_cqe *cqe, const struct mthca_wq *wq,
 	return true;
 }
 
-static u32 failed_address(struct mthca_cq *cq, const struct mthca_wq *wq,
-			  const struct mthca_cqe *cqe)
-{
-	const struct mthca_ring_shape *shape = wq->srq ? &wq->srq->shape : &wq->shape;
-	u32 address = be32_to_cpu(cqe->wqe);
-
-	if (!wq->is_send && (s32)address < 0 &&
-	    (mthca_cq_dev(cq)->hca->chip->quirks & MTHCA_QUIRK_RECV_ERROR_WRAPS))
-		address += mthca_ring_end(shape);
-	return address;
-}
-
 /* Consume or advance an error CQE.  False if it yields no work completion. */
 static noinline bool take_error(struct mthca_cq *cq, struct mthca_cqe *cqe, struct ib_wc *wc)
 {
@@ -190,11 +177,11 @@ static noinline bool take_error(struct mthca_cq *cq, struct mthca_cqe *cqe, stru
 	}
 
 	if (wq)
-		slot = mthca_wq_lookup(wq, failed_address(cq, wq, cqe));
+		slot = mthca_wq_lookup(wq, mthca_cqe_address(cq, wq, cqe));
 	if (slot) {
 		wr_id = slot->wr_id;
 	} else if (!wq || !wq->srq ||
-		   !mthca_srq_queue_complete(wq->srq, failed_address(cq, wq, cqe), &wr_id)) {
+		   !mthca_srq_queue_complete(wq->srq, mthca_cqe_address(cq, wq, cqe), &wr_id)) {
 		drop_bad_cqe(cq, cqe);
 		return false;
 	}

@@ -5,7 +5,6 @@
  */
 
 #include "cq.h"
-#include "srq_queue.h"
 
 /* Stands for none in cq->recent[].  It has no slots, and no QP has its number. */
 static struct mthca_wq no_wq = { .qpn = cpu_to_be32(U32_MAX) };
@@ -58,13 +57,14 @@ void mthca_cq_attach(struct mthca_cq *cq, struct mthca_wq *wq)
 static bool drop_cqe(const struct mthca_cqe *cqe, void *data)
 {
 	struct mthca_wq *wq = data;
+	struct mthca_cq *cq = to_mthca_cq(wq->qp->recv_cq);
 	u64 wr_id;
 
 	if (cqe->qpn != wq->qpn || mthca_cqe_of_send(cqe) != wq->is_send)
 		return false;
 
 	if (wq->srq)
-		mthca_srq_queue_complete(wq->srq, be32_to_cpu(cqe->wqe), &wr_id);
+		mthca_srq_queue_complete(wq->srq, mthca_cqe_address(cq, wq, cqe), &wr_id);
 	return true;
 }
 

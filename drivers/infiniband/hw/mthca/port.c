@@ -130,7 +130,7 @@ static int confirm_mtu_cap(struct mthca_dev *dev, u32 port)
 	if (shown == dev->mtu_cap)
 		return 0;
 
-	dev_err(dev->log->dev, "port %u ignores mtu_cap and shows an MTU of %d; it stays down\n",
+	dev_err(dev->log->dev, "port %u ignores mtu_cap and shows an MTU of %d\n",
 		port, ib_mtu_enum_to_int(shown));
 	return -EIO;
 }
