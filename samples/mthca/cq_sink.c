@@ -22,7 +22,7 @@
 struct peer {
 	struct ibv_mr *mr;
 	struct slot {
-		uint64_t number;
+		unsigned long long number;
 		struct rdma_cm_id *id;
 	} slots[RECEIVES];
 };
