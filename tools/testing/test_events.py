@@ -4,11 +4,12 @@
 import pytest
 
 import family
-from lab import CARDS, Lab
+from lab import Lab
 from verbs import (SPACES, Completion, Event, Layout, Mask, Migration, Opcode,
-                   Server, State, Status, Type, completions, connect,
+                   State, Status, Type, completions, connect,
                    eventually, exchange)
 
+pytest_plugins = ["verbs_fixtures"]
 two_ports = pytest.mark.parametrize("near", ["tavor", "arbel"], indirect=True)
 
 
@@ -17,27 +18,6 @@ two_ports = pytest.mark.parametrize("near", ["tavor", "arbel"], indirect=True)
 def lab(request):
     with Lab(family.unlike(driver=request.param), up="subnet") as lab:
         yield lab
-
-
-@pytest.fixture(scope="module")
-def server(lab):
-    return Server(lab.guests[0])
-
-
-@pytest.fixture(params=SPACES)
-def verbs(request, server):
-    with server.session(request.param) as verbs:
-        yield verbs
-
-
-@pytest.fixture(params=CARDS)
-def near(request, lab, verbs):
-    return verbs.open(family.card(lab, request.param))
-
-
-@pytest.fixture
-def far(lab, verbs, near):
-    return verbs.open(family.peer(lab, near.hca))
 
 
 def test_first_packet_establishes_the_connection(verbs, near, far):

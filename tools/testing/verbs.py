@@ -8,10 +8,9 @@ the kernel to modules/verbs_kernel.c.
 import contextlib
 import dataclasses
 import errno
-import re
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
@@ -68,11 +67,11 @@ def completions(count: int, status: int = Status.SUCCESS, length: int = 0,
 
 def eventually(condition: Callable[[], object], what: str) -> None:
     deadline = time.monotonic() + TIMEOUT
-    pause = 0.001
+    pause = 0.002
     while not condition():
         assert time.monotonic() < deadline, f"waited in vain for {what}"
         time.sleep(pause)
-        pause = min(2 * pause, 0.1)
+        pause = min(2 * pause, 0.2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +107,14 @@ class Server:
         self._replies = guest.terminal.makefile("r")
 
     def ask(self, line: str) -> kmod.Reply:
-        self.guest.terminal.sendall(f"{line}\n".encode())
+        return self.ask_all([line])[0]
+
+    def ask_all(self, lines: Sequence[str]) -> list[kmod.Reply]:
+        """Save round trips.  The terminal can hold some hundred replies."""
+        self.guest.terminal.sendall("\n".join([*lines, ""]).encode())
+        return [self._reply(line) for line in lines]
+
+    def _reply(self, line: str) -> kmod.Reply:
         text = ""
         while True:
             try:
@@ -121,6 +127,17 @@ class Server:
             text += part
             if part.startswith("status: "):
                 return kmod.replies(text)[0]
+
+    def file(self, pattern: str) -> tuple[str, str]:
+        """Return the name and the first line of a file in the guest."""
+        reply = self.ask(f"file 1 {pattern}")
+        return reply["path"], str(reply["line"])
+
+    def logged(self) -> tuple[int, str]:
+        """Return how many lines the driver has logged of late, and the last."""
+        reply = self.ask("log 1 ;ib_mthca 0000:")
+        assert not reply["status"], reply
+        return reply["count"], reply.get("last", "").partition(": ")[2]
 
     @contextlib.contextmanager
     def session(self, space: str) -> Iterator["Verbs"]:
@@ -167,20 +184,20 @@ class Verbs:
     def explained(self, action: Callable[[], object]) -> tuple[int, str]:
         """Return the errno of a refusal, and the one line logged for it."""
         for last_try in (False, True):
-            mark = self.guest.mark()
+            self.server.logged()
             try:
                 action()
             except Refused as refusal:
                 code = refusal.errno
             else:
                 raise AssertionError("it was not refused")
-            lines = re.findall(r"ib_mthca \S+: (.*)", self.guest.log(mark))
+            lines, line = self.server.logged()
             if lines or last_try:
                 break
             # Earlier refusals may have used up the log's allowance.
             time.sleep(6)
-        assert len(lines) == 1, lines
-        return code, lines[0]
+        assert lines == 1, f"{lines} lines, the last being {line!r}"
+        return code, line
 
 
 class Object:
@@ -203,7 +220,9 @@ class Context:
     def __init__(self, verbs: Verbs, hca: Hca) -> None:
         self.verbs = verbs
         self.hca = hca
-        keys = verbs.call("card", device=int(hca.name.removeprefix("mthca")))
+        path, _ = verbs.server.file(f"{hca.sysfs}/infiniband/*/node_type")
+        self.name = path.split("/")[-2]
+        keys = verbs.call("card", device=int(self.name.removeprefix("mthca")))
         self.handle, self.addr = keys["handle"], keys["addr"]
         self.inline_addr = keys["inline_addr"]
         self.limits = verbs.call("limits", card=self.handle)
@@ -212,15 +231,12 @@ class Context:
             keys = Object(self, "pd", remote=1).granted
             self._pd = {"pd": keys["handle"]}
         self.lkey, self.rkey = keys["lkey"], keys["rkey"]
-        self._lids: dict[int, int] = {}
 
     def port(self, number: int = 1) -> Port:
         return next(port for port in self.hca.ports if port.number == number)
 
     def lid(self, port: int = 1) -> int:
-        if port not in self._lids:
-            self._lids[port] = self.port(port).lid
-        return self._lids[port]
+        return int(self.verbs.server.file(f"{self.port(port).sysfs}/lid")[1], 0)
 
     def cq(self, cqe: int = 255, **arguments: int) -> "Cq":
         return Cq(self, "cq", cqe=cqe, **arguments)

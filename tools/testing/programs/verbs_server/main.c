@@ -5,12 +5,17 @@
  *
  * A line is "user|kernel TIMES REQUEST".  The request is repeated until it
  * fails; the reply is the last one, with "done" counting the successes.
+ * In place of the space, "file" and "log" spare a test the cost of a shell.
  */
+#include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "server.h"
+
+static int kernel_log;
 
 static int kernel_request(const char *request)
 {
@@ -30,6 +35,54 @@ static int kernel_request(const char *request)
 	return atoi(status + strlen("status: "));
 }
 
+/* The name and first line of the file that matches @pattern. */
+static int read_file(const char *pattern)
+{
+	char line[256] = "";
+	glob_t found;
+	FILE *file;
+
+	if (glob(pattern, 0, NULL, &found))
+		return -ENOENT;
+	file = fopen(found.gl_pathv[0], "r");
+	if (!file || !fgets(line, sizeof(line), file))
+		err(1, "%s", pattern);
+	print("path: %s\nline: %s", found.gl_pathv[0], line);
+	fclose(file);
+	globfree(&found);
+	return 0;
+}
+
+/* The last of the kernel's messages with @word since the last call, and their number. */
+static int read_log(const char *word)
+{
+	char record[2048];
+	ssize_t length;
+	int count = 0;
+
+	while ((length = read(kernel_log, record, sizeof(record) - 1)) > 0) {
+		record[length] = 0;
+		*strchrnul(record, '\n') = 0;
+		if (strstr(record, word)) {
+			reply[0] = 0;
+			print("last: %s\n", record);
+			count++;
+		}
+	}
+	report("count", count);
+	return errno == EAGAIN ? 0 : -errno;
+}
+
+static int run(const char *space, const char *request)
+{
+	reply[0] = 0;
+	if (!strcmp(space, "file"))
+		return read_file(request);
+	if (!strcmp(space, "log"))
+		return read_log(request);
+	return strcmp(space, "kernel") ? user_request(request) : kernel_request(request);
+}
+
 static void serve(const char *line, int terminal)
 {
 	char space[8], request[512];
@@ -39,8 +92,7 @@ static void serve(const char *line, int terminal)
 	if (sscanf(line, "%7s %ld %511[^\n]", space, &times, request) != 3)
 		errx(1, "cannot take %s", line);
 	while (done < times && !status) {
-		reply[0] = 0;
-		status = strcmp(space, "kernel") ? user_request(request) : kernel_request(request);
+		status = run(space, request);
 		done += !status;
 	}
 	dprintf(terminal, "%sdone: %ld\nstatus: %d\n", reply, done, status);
@@ -60,6 +112,9 @@ int main(int argc, char **argv)
 	cfmakeraw(&mode);
 	if (tcsetattr(fileno(terminal), TCSAFLUSH, &mode))
 		err(1, "%s", argv[1]);
+	kernel_log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK);
+	if (lseek(kernel_log, 0, SEEK_END) < 0)
+		err(1, "/dev/kmsg");
 	printf("serving as %d\n", getpid());
 	fflush(stdout);
 

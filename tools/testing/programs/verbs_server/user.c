@@ -80,6 +80,8 @@ static void *map(size_t length)
 
 	if (memory == MAP_FAILED)
 		err(1, "mmap of %zu bytes", length);
+	/* Tests count on one entry of the card's page table for each 4 KiB. */
+	madvise(memory, length, MADV_NOHUGEPAGE);
 	return memory;
 }
 
