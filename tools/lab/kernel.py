@@ -28,13 +28,6 @@ _MODULES = re.compile(
     r"|scsi/(scsi_\w+|sd_mod|sg|libiscsi)|virtio"
     r"|infiniband/(core|ulp|hw/mthca)))[/.]")
 
-# KASAN and UBSAN more than double the time to compile a file, so they skip
-# the folders that are far from the driver.  kbuild expands this in each one.
-_UNCHECKED = ("$(if $(filter-out net/rds,$(filter arch/% block% crypto% fs% "
-              "io_uring kernel/trace mm net% security% $(addprefix drivers/,"
-              "acpi% block% char% iommu% net% nvme% pci% scsi% target% tty% "
-              "virtio%),$(obj))),n)")
-
 
 @dataclass(frozen=True)
 class Kernel:
@@ -101,10 +94,7 @@ def _settings(config: Path) -> list[str]:
 
 def _build_debug(path: Path) -> None:
     host.install(*_TOOLS)
-    # In the environment, so that a folder's own Makefile has the last word.
-    make = ["env", f"KASAN_SANITIZE={_UNCHECKED}",
-            f"UBSAN_SANITIZE={_UNCHECKED}",
-            "make", "-C", str(source()), f"O={path}", host.JOBS]
+    make = ["make", "-C", str(source()), f"O={path}", host.JOBS]
     cache.seed(path)
     host.step("configuring the debug kernel",
               [*make, f"KCONFIG_ALLCONFIG={_FRAGMENT}", "allnoconfig"])
