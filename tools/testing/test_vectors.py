@@ -9,8 +9,6 @@ from cq_lab import GENERATIONS, card
 from kmod import Module
 from lab import Card, Host, Lab
 
-pytestmark = pytest.mark.soak
-
 CPUS = 2
 EVENTS = 8
 CARDS = [Card("arbel", "c0"), Card("tavor", "c0"),
@@ -97,6 +95,7 @@ def test_comp_vectors_only_lowers_the_number(boot):
         guest.unload()
 
 
+@pytest.mark.soak
 def test_messages_that_never_arrive_give_way_to_intx(boot):
     cards = [Card(kind, "c0", props={"suppress-msix": True})
              for kind in GENERATIONS]

@@ -2,9 +2,10 @@
 """This driver beside the stock one, on a mem-free and a Tavor card."""
 
 import argparse
+import itertools
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ _PARTS = {
                        "Instructions, included above": data_path.OVERHEAD,
                        "MMIO accesses per message": data_path.ACCESSES},
                       _COUNTING, traffic=True),
+    "load-time": Part(loading.measure_time, {"Load time, ms": loading.TIME},
+                      _COUNTING),
     "scale": Part(scale.measure_growth,
                   {"Instructions among 10,000 objects": scale.COST,
                    "10,000 objects over 1,000": scale.GROWTH},
@@ -46,28 +49,34 @@ _PARTS = {
     "page-table": Part(scale.measure_page_table,
                        {"A small page table": scale.PAGE_TABLE},
                        {"params": page_table.SMALL_TABLE}),
-    "load-time": Part(loading.measure_time, {"Load time, ms": loading.TIME},
-                      _COUNTING),
     "memory": Part(loading.measure_memory,
                    {"Memory after load, KiB": loading.MEMORY}),
 }
 
 
-def _run(part: Part) -> dict[str, list[Figure]]:
+def _compare(lab: Lab, part: Part) -> Iterator[tuple[str, list[Figure]]]:
     values = {}
+    guest, = lab.guests
+    for driver in DRIVERS:
+        guest.load(driver)
+        if part.traffic:
+            lab.start_opensm()
+            lab.stop_opensm()
+        for hca in lab.hcas:
+            cache.say(f"measuring the driver {driver!r} on {hca.kind}")
+            values[driver, hca.kind] = part.measure(hca)
+        guest.unload()
+    for title, rows in part.tables.items():
+        yield title, compare(rows, values)
+
+
+def _run(parts: Iterable[Part]) -> Iterator[tuple[str, list[Figure]]]:
+    """Neighbours that need the same guest share it."""
     cards = [Card(kind, "c0") for kind in CARDS]
-    with Lab([Host(cards, **part.host)], up="boot", lifetime=7200) as lab:
-        guest, = lab.guests
-        for driver in DRIVERS:
-            guest.load(driver)
-            if part.traffic:
-                lab.start_opensm()
-                lab.stop_opensm()
-            for hca in lab.hcas:
-                cache.say(f"measuring the driver {driver!r} on {hca.kind}")
-                values[driver, hca.kind] = part.measure(hca)
-            guest.unload()
-    return {title: compare(rows, values) for title, rows in part.tables.items()}
+    for host, group in itertools.groupby(parts, lambda part: part.host):
+        with Lab([Host(cards, **host)], up="boot", lifetime=7200) as lab:
+            for part in group:
+                yield from _compare(lab, part)
 
 
 def main() -> int:
@@ -85,14 +94,12 @@ def main() -> int:
 
     print("On the emulated card, under Debian's kernel", flush=True)
     results: dict[str, list[Figure]] = {}
-    for name in args.parts or _PARTS:
-        for title, figures in _run(_PARTS[name]).items():
-            print(f"\n{table(title, figures)}", flush=True)
-            results[title] = figures
-
-    records = {title: [figure.record() for figure in figures]
-               for title, figures in results.items()}
-    args.json.write_text(json.dumps(records, indent=1) + "\n")
+    records = {}
+    for title, figures in _run(_PARTS[name] for name in args.parts or _PARTS):
+        print(f"\n{table(title, figures)}", flush=True)
+        results[title] = figures
+        records[title] = [figure.record() for figure in figures]
+        args.json.write_text(json.dumps(records, indent=1) + "\n")
     print(f"\nWrote {args.json}")
     if _CHARTED in results:
         args.chart.write_text(chart.svg(
