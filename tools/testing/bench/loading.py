@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """The time that loading a driver takes, and the memory that it then holds."""
 
-import lzma
 import re
 import statistics
 from collections.abc import Collection
@@ -9,7 +8,7 @@ from collections.abc import Collection
 from figures import Row, Values
 from lab import Guest, Hca, build, host
 
-_ROUNDS = 5
+_ROUNDS = 3
 _PAGE_KIB = 4
 _MODULE = "/run/ib_mthca.ko"
 # The time of day follows the guest's own clock, and so its instructions.
@@ -26,16 +25,14 @@ MEMORY = (Row("with one completion vector", 1), Row("each further vector"))
 def _stage(guest: Guest, cards: Collection[Hca]) -> None:
     """Offer only these cards to a module that is ready in the guest's memory.
 
-    Neither driver is compressed or signed then.
+    Copying drops the stock driver's signature, which would cost it time.
     """
     guest.unload()
     plain = guest.folder / "ib_mthca.ko"
-    if guest.driver == "ours":
-        plain.write_bytes(build.driver(guest.kernel).read_bytes())
-    else:
-        packed, = guest.kernel.modules.glob("kernel/**/ib_mthca.ko.xz")
-        plain.write_bytes(lzma.decompress(packed.read_bytes()))
-    host.output(["objcopy", "--strip-debug", "--remove-section=.BTF", plain])
+    stock, = guest.kernel.modules.glob("kernel/**/ib_mthca.ko")
+    module = build.driver(guest.kernel) if guest.driver == "ours" else stock
+    host.output(["objcopy", "--strip-debug", "--remove-section=.BTF", module,
+                 plain])
     guest.run(f"cp /out/{guest.name}/{plain.name} {_MODULE}")
     for hca in guest.hcas:
         guest.write(f"{hca.sysfs}/driver_override",
