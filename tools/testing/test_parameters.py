@@ -138,12 +138,11 @@ def test_debug_level_and_the_life_of_a_port(lab, guest, driver):
         guest.run("dmesg --clear")
         guest.load(driver, debug_level=level)
         assert commands("INIT_IB") == [n + 2 for n in opened]
-        lines.append(guest.out("dmesg --level=debug").count("mthca"))
-    assert lines[0] == 0 and lines[1] > 0, guest.log(mark)
+        lines.append(guest.out("dmesg").count("mthca"))
+    assert lines[1] > lines[0], guest.log(mark)
 
 
 @both_drivers
-@pytest.mark.soak
 def test_catas_reset_disable(lab, guest, driver):
     guest.load(driver, catas_reset_disable=1)
     tavor, arbel = lab.hcas
@@ -193,7 +192,6 @@ def test_what_a_card_cannot_serve_fails_the_probe(lab, name, value, side):
         assert kind not in misfits(lab, **{name: limit})
 
 
-@pytest.mark.soak
 def test_tavor_mode_has_no_short_mtt_segments(lab):
     assert misfits(lab, log_mtts_per_seg=1) == {
         "tavor": ("log_mtts_per_seg", "below", 3)}

@@ -242,7 +242,6 @@ def drain(verbs, near, peer, state, srq, poll_context):
 @kernel_only
 @each_type
 @pytest.mark.parametrize("shared", [False, True], ids=["rq", "srq"])
-@pytest.mark.soak
 def test_drain_in_every_state(verbs, near, far, kind, shared):
     peer = far.qp(kind)
     srq = near.srq() if shared else None
@@ -260,7 +259,6 @@ def test_drain_in_every_state(verbs, near, far, kind, shared):
 
 
 @kernel_only
-@pytest.mark.soak
 def test_drain_of_a_qp_that_waits_for_a_receiver(verbs, near, far):
     cq = near.cq(poll_context=POLL_WORKQUEUE)
     qp, peer = connect(near.qp(Type.RC, cq, cq), far.qp())

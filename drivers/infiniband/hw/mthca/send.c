@@ -163,6 +163,19 @@ static noinline int write_fast_reg(struct mthca_qp *qp, struct mthca_slot *slot,
 	return err;
 }
 
+/* The core drains any type of QP with an empty RDMA write, which is only flushed. */
+static __cold noinline int write_unaddressed(struct mthca_qp *qp, struct mthca_slot *slot,
+					     const struct ib_send_wr *wr,
+					     struct mthca_bad_send *bad)
+{
+	if (!(qp->sq.detour & MTHCA_DETOUR_STOPPED) || wr->opcode != IB_WR_RDMA_WRITE ||
+	    wr->num_sge)
+		return mthca_bad_send(bad, "a datagram needs an address handle");
+
+	mthca_write_nop(slot, wr, IB_WC_RDMA_WRITE);
+	return 0;
+}
+
 static __always_inline int write_request(struct mthca_qp *qp, struct mthca_slot *slot,
 					 const struct ib_send_wr *wr, struct mthca_bad_send *bad)
 {
@@ -174,7 +187,7 @@ static __always_inline int write_request(struct mthca_qp *qp, struct mthca_slot 
 	if (mthca_is_connected(qp->rules.type))
 		err = mthca_write_send(slot, &qp->rules, wr, NULL, bad);
 	else if (unlikely(!ud_wr(wr)->ah))
-		err = mthca_bad_send(bad, "a datagram needs an address handle");
+		err = write_unaddressed(qp, slot, wr, bad);
 	else if (likely(qp->rules.type == IB_QPT_UD))
 		err = mthca_write_send(slot, &qp->rules, wr, &to_mthca_ah(ud_wr(wr)->ah)->vector,
 				       bad);
