@@ -87,7 +87,7 @@ def main() -> int:
     print(f"{'card':8}{'driver':8}{'resize':8}{'small':>10}{'large':>12}"
           f"{'ratio':>8}")
     worst = 0.0
-    for driver in ("stock", "ours"):
+    for driver in ("ours", "stock"):
         with quiet_lab(GENERATIONS, driver=driver, icount=True, cpus=1) as lab:
             owners = Owners(lab)
             for kind in GENERATIONS:

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The longest stretch for which this CPU takes no interrupt, whoever is the
- * cause, found as the lateness of a fast timer.  It reads up to one period
- * short.  Under QEMU's "-icount shift=0" a nanosecond is an instruction.
+ * The longest stretch for which this CPU takes no interrupt while a task runs,
+ * whoever is the cause, found as the lateness of a fast timer.  It reads up to
+ * one period short.  Under QEMU's "-icount shift=0" a nanosecond is an instruction.
  */
 #ifndef IRQS_OFF_H
 #define IRQS_OFF_H
 
-#include <linux/delay.h>
 #include <linux/hrtimer.h>
+#include <linux/sched.h>
 
 #include "kit_command.h"
 
@@ -21,7 +21,9 @@ static enum hrtimer_restart irqs_off_sample(struct hrtimer *timer)
 {
 	ktime_t now = ktime_get();
 
-	irqs_off_longest = max(irqs_off_longest, now - hrtimer_get_expires(timer));
+	/* While the CPU sleeps, QEMU's clock follows the host's, and overshoots. */
+	if (!is_idle_task(current))
+		irqs_off_longest = max(irqs_off_longest, now - hrtimer_get_expires(timer));
 	hrtimer_set_expires(timer, now + IRQS_OFF_PERIOD_NS);
 	return HRTIMER_RESTART;
 }
