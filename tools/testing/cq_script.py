@@ -8,12 +8,13 @@ all completions is known.
 
 import collections
 import contextlib
+import re
 import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from cq_lab import card, cqs, eventually, switched, tavor_mode
-from kmod import Module, Reply, request
+from kmod import COPY_LINES, Module, Reply, request
 from lab import Lab
 from lab.agent import Job
 from lab.hca import Hca
@@ -45,8 +46,10 @@ class Program:
 
     def start(self, *requests: str) -> Job:
         lines = shlex.quote("\n".join(requests))
+        long_reply = re.search(r"poll count=\d{4}", lines)
+        reader = "exec cat" if long_reply else COPY_LINES
         return self.guest.start(
-            f"echo {lines} >/run/requests & exec cat /run/replies")
+            f"echo {lines} >/run/requests && {reader} </run/replies")
 
     def unload(self) -> None:
         self.job.stop()
