@@ -122,7 +122,6 @@ class TestRules:
         assert rig.reaches(rig.call("region")["key"], length=2)
         assert rig.runs() == [(PAGE, 1, 7), (2 * PAGE, 2, 7)]
 
-    @pytest.mark.soak
     def test_first_registration_waits_for_a_sync(self, rig):
         """The card has seen the entry empty, and may remember it so."""
         rig.map()

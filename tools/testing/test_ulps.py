@@ -83,7 +83,7 @@ def test_srp(ports, form):
             lambda: fio.verify(a, f"/dev/{name}", form.disk_bytes))
 
 
-@cases("memfree", quick=False)
+@cases("memfree")
 def test_rds_autosized_and_resized(ports, form):
     a, b = ports
 
@@ -91,6 +91,9 @@ def test_rds_autosized_and_resized(ports, form):
         for kind in ("datagrams", "write"):
             rds.exchange(a, b, kind, form.messages)
 
+    # Only a new connection is sized, and RDS keeps one for as long as it can.
+    for port in ports:
+        port.run("modprobe -r rds_rdma")
     with queues.autosized(a, b):
         rds.exchange(a, b, "datagrams", 3)
         for port in ports:
@@ -112,12 +115,12 @@ def test_rds_rdma(ports, form, kind):
     assert driver_counter(a.hca, "invalidations") > before
 
 
-@cases("memfree", quick=False)
+@cases("memfree")
 def test_rds_reconnects(ports, form):
     rds.exchange_across_a_pull(*ports)
 
 
-@cases("memfree", ["memfree"], quick=False)
+@cases("memfree", ["memfree"])
 def test_nvme(ports, form):
     host, target = ports
     before = driver_counter(target.hca, "send_with_inv_as_send")

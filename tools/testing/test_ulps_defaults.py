@@ -25,7 +25,7 @@ def ports(lab, request):
     return ends(lab, request.param)
 
 
-@cases("memfree", ["memfree"], quick=False)
+@cases("memfree", ["memfree"])
 def test_ipoib_checksum_offload(ports, form):
     a, b = ports
     with ipoib.in_mode(a, b, "datagram"):
@@ -38,7 +38,7 @@ def test_ipoib_checksum_offload(ports, form):
         assert stat(port.hca, "checksums-verified") > packets
 
 
-@cases("tavor", quick=False)
+@cases("tavor")
 def test_ipoib_connected_without_srq(ports, form):
     a, b = ports
     with ipoib.in_mode(a, b, "connected"):
@@ -48,7 +48,7 @@ def test_ipoib_connected_without_srq(ports, form):
     assert not stat(b.hca, "command-SW2HW_SRQ")
 
 
-@cases("memfree", quick=False)
+@cases("memfree")
 def test_srp(ports, form):
     target, initiator = ports
     with srp.disk(initiator, target, form.disk_bytes) as name:
