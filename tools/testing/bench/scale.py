@@ -28,11 +28,15 @@ PAGE_TABLE = (
 
 
 def _among(hca: Hca, count: int) -> dict[str, int]:
+    """A mem-free card lacks the doorbell records for both kinds at once."""
     rig = Rig(hca)
-    rig.run("build", qps=count, cqs=count)
-    costs = rig.run("churn")
-    rig.run("activate")
-    costs |= rig.run("exchange") | rig.run("interrupts")
+    costs = {}
+    for kind, traffic in (("qp", "exchange"), ("cq", "interrupts")):
+        rig.run("build", **{"qps": 1, "cqs": 1, f"{kind}s": count})
+        costs |= {name: cost for name, cost in rig.run("churn").items()
+                  if name.endswith(kind)}
+        rig.run("activate")
+        costs |= rig.run(traffic)
     rig.run("build", qps=0)
     rig.unload()
     return costs | page_table.region_costs(hca, "churn", count)
