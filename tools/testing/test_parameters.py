@@ -138,7 +138,7 @@ def test_debug_level_and_the_life_of_a_port(lab, guest, driver):
         guest.run("dmesg --clear")
         guest.load(driver, debug_level=level)
         assert commands("INIT_IB") == [n + 2 for n in opened]
-        lines.append(guest.out("dmesg").count("mthca"))
+        lines.append(guest.out("dmesg").count("ib_mthca 0000:"))
     assert lines[1] > lines[0], guest.log(mark)
 
 
@@ -183,7 +183,6 @@ def misfits(lab, **params):
         ("num_mpt", 1 << 30, "above"), ("num_mtt", 1, "below"),
         ("rdb_per_qp", 256, "above"), ("num_mcg", 1, "below"),
         ("num_mcg", 1 << 30, "above")))])
-@pytest.mark.soak
 def test_what_a_card_cannot_serve_fails_the_probe(lab, name, value, side):
     said = misfits(lab, **{name: value})
     assert [line[:2] for line in said.values()] == [(name, side)] * 2
