@@ -12,6 +12,10 @@ endif
 # tracepoints or take its symbols' names.
 ccflags-y += -DNOTRACE -include $(src)/symbols.h
 
+# The fake card runs millions of times, and is not what is under test.
+KASAN_SANITIZE_fake_cq.o := n
+UBSAN_SANITIZE_fake_cq.o := n
+
 obj-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += mthca_kunit.o
 
 mthca_kunit-y := module.o fake_buf.o fake_cq.o fake_firmware.o

@@ -104,14 +104,6 @@ static u32 queued(const struct world *w)
 	return (u8)(w->last - w->first);
 }
 
-static void set_owners(const struct mthca_buf *buf, u8 owner)
-{
-	u32 offset;
-
-	for (offset = FAKE_CQE_OWNER; offset < buf->size; offset += FAKE_CQE_SIZE)
-		*fake_buf_byte(buf, offset) = owner;
-}
-
 static struct test_ring *get_ring(struct world *w, u32 slots)
 {
 	struct test_ring *ring = w->rings[ilog2(slots)];
@@ -123,7 +115,7 @@ static struct test_ring *get_ring(struct world *w, u32 slots)
 
 	ring->used = true;
 	ring->ring = (struct mthca_cq_ring){ .buf = ring->buf, .mask = slots - 1 };
-	set_owners(ring->buf, FAKE_CQE_FREE);
+	mthca_fake_cq_set_owners(ring->buf, FAKE_CQE_FREE);
 	return ring;
 }
 
@@ -131,7 +123,7 @@ static struct test_ring *get_ring(struct world *w, u32 slots)
 static void put_ring(struct world *w, struct mthca_cq_ring *ring)
 {
 	require(w, ring->buf != w->card.ring, "the card's ring was given up");
-	set_owners(ring->buf, 0);
+	mthca_fake_cq_set_owners(ring->buf, 0);
 	ring->buf = NULL;
 	container_of(ring, struct test_ring, ring)->used = false;
 }

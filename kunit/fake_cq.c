@@ -24,6 +24,19 @@ bool mthca_fake_cqe_is(const void *cqe, u32 serial)
 	       found[2] == wanted[2] && found[3] == wanted[3];
 }
 
+void mthca_fake_cq_set_owners(const struct mthca_buf *ring, u8 owner)
+{
+	unsigned int i;
+
+	for (i = 0; i < ring->nr_chunks; i++) {
+		u8 *cqe = ring->chunks[i].cpu;
+		u8 *end = cqe + mthca_buf_chunk_size(ring, i);
+
+		for (; cqe < end; cqe += FAKE_CQE_SIZE)
+			cqe[FAKE_CQE_OWNER] = owner;
+	}
+}
+
 /* How many CQEs it can write before it overruns. */
 u32 mthca_fake_cq_room(const struct fake_cq *card)
 {

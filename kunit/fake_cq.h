@@ -28,6 +28,7 @@ struct fake_cq {
 u32 mthca_fake_cq_room(const struct fake_cq *card);
 bool mthca_fake_cq_write(struct fake_cq *card, u32 serial);
 void mthca_fake_cq_resize(struct fake_cq *card, const struct mthca_buf *ring);
+void mthca_fake_cq_set_owners(const struct mthca_buf *ring, u8 owner);
 bool mthca_fake_cqe_is(const void *cqe, u32 serial);
 
 static inline u32 fake_cq_slots(const struct mthca_buf *ring)
