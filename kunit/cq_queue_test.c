@@ -436,7 +436,7 @@ static void traffic_at_every_moment_of_a_resize(struct kunit *test)
 
 #define LAST_CUE 9
 
-/* One CQE in the old ring, the switch, and one in the new ring. */
+/* One CQE in the old ring, the switch, and one or many in the new ring. */
 static void follow_cues(struct world *w)
 {
 	if (w->looks == w->cues[0])
@@ -444,7 +444,7 @@ static void follow_cues(struct world *w)
 	if (w->looks == w->cues[1] && !card_would_refuse(w))
 		card_switches(w);
 	if (w->looks == w->cues[2])
-		arrive(w, 1);
+		arrive(w, w->variant / 2 ? ALL : 1);
 	w->looks++;
 }
 
@@ -459,7 +459,7 @@ static void play_cues(struct world *w)
 			arrive(w, w->fill);
 			offer(w, w->to);
 			watch(w, follow_cues);
-			if (w->variant)
+			if (w->variant % 2)
 				poll_some(w, ALL);
 			else
 				check_count(w);
@@ -478,7 +478,7 @@ static void play_cues(struct world *w)
 
 static void card_switches_between_any_two_looks(struct kunit *test)
 {
-	sweep(test, 4, 2, play_cues);
+	sweep(test, 4, 4, play_cues);
 }
 
 static void play_without_reply(struct world *w)
