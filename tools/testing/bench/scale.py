@@ -30,7 +30,7 @@ PAGE_TABLE = (
 def _among(hca: Hca, count: int) -> dict[str, int]:
     """A mem-free card lacks the doorbell records for both kinds at once."""
     rig = Rig(hca)
-    costs = {}
+    costs: dict[str, int] = {}
     for kind, traffic in (("qp", "exchange"), ("cq", "interrupts")):
         rig.run("build", **{"qps": 1, "cqs": 1, f"{kind}s": count})
         costs |= {name: cost for name, cost in rig.run("churn").items()

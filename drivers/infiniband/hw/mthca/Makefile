@@ -6,6 +6,9 @@ CONFIG_INFINIBAND_MTHCA := m
 ccflags-y += -I$(src)/../../../../include -DCONFIG_INFINIBAND_MTHCA_DEBUG=1
 endif
 
+# For compat.h; sparse has no __has_include().
+CFLAGS_mr.o += $(if $(wildcard $(srctree)/include/rdma/iter.h),-DMTHCA_HAVE_RDMA_ITER_H)
+
 obj-$(CONFIG_INFINIBAND_MTHCA) += ib_mthca.o
 
 # From the bottom up; each layer calls only those before it.

@@ -4,7 +4,7 @@
 #define MTHCA_COMPAT_H
 
 /* Stable kernels moved the DMA block iterator to a header of its own. */
-#if __has_include("rdma/iter.h")
+#ifdef MTHCA_HAVE_RDMA_ITER_H
 #include <rdma/iter.h>
 #endif
 
