@@ -168,7 +168,7 @@ def test_a_command_that_is_answered_too_late():
 @pytest.mark.soak
 @generations
 def test_any_allocation_of_a_resize_may_fail(boot, kind):
-    owners = Owners(boot(pair(kind, kernel="debug"), up="subnet"))
+    owners = Owners(boot(pair(kind, kernel="debug", cpus=1), up="subnet"))
     owners.lab.guests[0].run(
         "cd /sys/kernel/debug && for f in failslab fail_page_alloc; do "
         "echo N >$f/ignore-gfp-wait; echo 0 >$f/verbose; done && "

@@ -14,11 +14,14 @@ DRIVER = "/sys/bus/pci/drivers/ib_mthca"
 PARITY_ERROR = 5
 
 
-@pytest.fixture(scope="module")
-def lab():
-    hosts = pair("arbel", "tavor", kernel="debug", cpus=1)
+@pytest.fixture(scope="module", params=[
+    "debian", pytest.param("debug", marks=pytest.mark.soak)])
+def lab(request):
+    hosts = pair("arbel", "tavor", kernel=request.param, cpus=1)
     with Lab(hosts, up="driver") as lab:
         yield lab
+        if request.param == "debug":
+            assert not lab.guests[0].scan_leaks()
 
 
 @pytest.fixture(scope="module")
@@ -154,17 +157,17 @@ def fail_in_probe(hca, rules):
         hca.set("command-fault", f"{rule},action=fail")
         if bind(hca):
             unbind(hca)
+        hca.guest.run(f"! test -e {hca.debugfs}")
         assert not hca.get("command-fault"), f"the probe never met {rule}"
     assert bind(hca)
 
 
-def test_failed_probe_leaks_nothing(lab, hca):
-    first = "MAP_ICM,skip=2" if hca.kind == "arbel" else "QUERY_DDR"
-    fail_in_probe(hca, [first, "SW2HW_EQ,skip=1", "INIT_IB"])
-    assert not hca.guest.scan_leaks()
+def test_probe_succeeds_after_failed_ones(hca):
+    early = {"arbel": ["MAP_FA", "MAP_ICM_AUX", "MAP_ICM,skip=2"],
+             "tavor": ["QUERY_DDR"]}
+    fail_in_probe(hca, [*early[hca.kind], "SW2HW_EQ,skip=1", "INIT_IB"])
 
 
 @pytest.mark.soak
 def test_each_of_the_first_commands_may_fail(hca):
     fail_in_probe(hca, [f"any,skip={n}" for n in range(40)])
-    assert not hca.guest.scan_leaks()

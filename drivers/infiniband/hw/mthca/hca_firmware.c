@@ -51,6 +51,18 @@ static void stop_memfree(struct mthca_hca *hca)
 		mthca_cmd_run(mthca_cmdq(hca), &disable);
 }
 
+static int map_firmware_area(struct mthca_hca *hca)
+{
+	int err;
+
+	err = mthca_buf_alloc(hca->log->dev, &hca->fw_area, hca->fw.area_pages * MTHCA_PAGE_SIZE,
+			      MTHCA_LARGE_CHUNK) ?:
+	      mthca_map_memory(mthca_cmdq(hca), MTHCA_CMD_MAP_FA, &hca->fw_area, 0);
+	if (err)
+		mthca_buf_free(hca->log->dev, &hca->fw_area);
+	return err;
+}
+
 static int start_memfree(struct mthca_hca *hca)
 {
 	struct mthca_cmdq *cmdq = mthca_cmdq(hca);
@@ -58,9 +70,7 @@ static int start_memfree(struct mthca_hca *hca)
 
 	err = mthca_query_firmware(cmdq, hca->chip, &hca->fw) ?:
 	      enable_card_memory(hca) ?:
-	      mthca_buf_alloc(hca->log->dev, &hca->fw_area,
-			      hca->fw.area_pages * MTHCA_PAGE_SIZE, MTHCA_LARGE_CHUNK) ?:
-	      mthca_map_memory(cmdq, MTHCA_CMD_MAP_FA, &hca->fw_area, 0) ?:
+	      map_firmware_area(hca) ?:
 	      mthca_fw_do(cmdq, MTHCA_CMD_RUN_FW, 0);
 	if (err)
 		stop_memfree(hca);

@@ -4,6 +4,7 @@
 #include <linux/io.h>
 #include <linux/slab.h>
 
+#include "fw.h"
 #include "hw/setup.h"
 #include "table.h"
 
@@ -34,16 +35,24 @@ static int map_blocks(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
 	return mthca_cmd_run(cmdq, &cmd);
 }
 
-/*
- * Give @buf to the card with MAP_FA, MAP_ICM_AUX or MAP_ICM.  After a failure
- * part of it may be mapped, so the caller must unmap it in either case.
- */
+static void undo_mapping(struct mthca_cmdq *cmdq, enum mthca_opcode opcode, u64 icm_address,
+			 size_t size)
+{
+	if (opcode == MTHCA_CMD_MAP_ICM)
+		mthca_unmap_icm(cmdq, icm_address, size);
+	else if (opcode == MTHCA_CMD_MAP_FA)
+		mthca_fw_undo(cmdq, MTHCA_CMD_UNMAP_FA, 0);
+	else
+		mthca_fw_undo(cmdq, MTHCA_CMD_UNMAP_ICM_AUX, 0);
+}
+
+/* Give the card all of @buf, or none, with MAP_FA, MAP_ICM_AUX or MAP_ICM. */
 int mthca_map_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
 		     const struct mthca_buf *buf, u64 icm_address)
 {
 	struct mthca_map_entry entries[MAP_BATCH];
 	unsigned int count = 0;
-	size_t done = 0;
+	size_t done = 0, mapped = 0;
 	int err = 0;
 
 	while (!err && done < buf->size) {
@@ -59,9 +68,14 @@ int mthca_map_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
 		done += BIT(shift);
 		if (count == MAP_BATCH || done == buf->size) {
 			err = map_blocks(cmdq, opcode, entries, count);
+			if (!err)
+				mapped = done;
 			count = 0;
 		}
 	}
+
+	if (err && mapped)
+		undo_mapping(cmdq, opcode, icm_address, mapped);
 	return err;
 }
 
@@ -115,16 +129,16 @@ static int get_piece(struct mthca_table *table, unsigned long i)
 		return -ENOMEM;
 
 	piece->users = 1;
-	err = mthca_buf_alloc(table->cmdq->log->dev, &piece->buf, size, size);
+	err = mthca_buf_alloc(table->cmdq->log->dev, &piece->buf, size, size) ?:
+	      mthca_map_memory(table->cmdq, MTHCA_CMD_MAP_ICM, &piece->buf,
+			       table->at.base + piece_offset(i));
 	if (err) {
+		mthca_buf_free(table->cmdq->log->dev, &piece->buf);
 		kfree(piece);
 		return err;
 	}
 
-	err = mthca_map_memory(table->cmdq, MTHCA_CMD_MAP_ICM, &piece->buf,
-			       table->at.base + piece_offset(i));
-	if (!err)
-		err = xa_insert(&table->pieces, i, piece, GFP_KERNEL);
+	err = xa_insert(&table->pieces, i, piece, GFP_KERNEL);
 	if (err)
 		drop_piece(table, i, piece);
 	return err;
