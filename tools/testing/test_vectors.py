@@ -63,8 +63,10 @@ def test_each_cpu_has_a_vector(lab, kind):
             before = handlers(hca)
             cpus.append(raise_events(module, vector))
             after = handlers(hca)
-            assert ({each: after[each][1] - before[each][1] for each in names}
-                    == {each: EVENTS * (each == name) for each in names})
+            raised = [after[each][1] - before[each][1] for each in names]
+            # Management datagrams use vector 0 too, whenever they come.
+            assert raised[vector] >= EVENTS
+            assert raised[1] == EVENTS * vector
             assert hca.guest.read(f"/proc/irq/{after[name][0]}/"
                                   "smp_affinity_list") == str(cpus[-1])
         assert module.attempt("build", vector=CPUS)["status"] == -errno.EINVAL
