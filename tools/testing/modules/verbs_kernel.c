@@ -5,7 +5,6 @@
  * come one at a time, and not while a card is being removed.
  */
 #include <linux/kfifo.h>
-#include <linux/unaligned.h>
 #include <linux/xarray.h>
 #include <linux/zutil.h>
 
@@ -279,7 +278,7 @@ static union ib_gid group_gid(long group)
 {
 	union ib_gid gid = { .raw = { 0xff, 0x12 } };
 
-	put_unaligned_be32(group, &gid.raw[12]);
+	gid.global.interface_id = cpu_to_be64((u32)group);
 	return gid;
 }
 

@@ -2,12 +2,18 @@
 
 # Built on its own, the driver is a module whatever the kernel's configuration.
 ifneq ($(KBUILD_EXTMOD),)
+ifeq ($(filter 6.1 6.12,$(VERSION).$(PATCHLEVEL)),)
+$(error ib_mthca builds for Linux 6.1 and 6.12, and these headers are of $(KERNELVERSION))
+endif
 CONFIG_INFINIBAND_MTHCA := m
 ccflags-y += -I$(src)/../../../../include -DCONFIG_INFINIBAND_MTHCA_DEBUG=1
 endif
 
-# For compat.h; sparse has no __has_include().
-CFLAGS_mr.o += $(if $(wildcard $(srctree)/include/rdma/iter.h),-DMTHCA_HAVE_RDMA_ITER_H)
+# For compat.h
+ccflags-y += $(if $(filter 6.1,$(VERSION).$(PATCHLEVEL)),-DMTHCA_LINUX_6_1)
+ccflags-y += $(if $(wildcard $(srctree)/include/rdma/iter.h),-DMTHCA_HAVE_RDMA_ITER_H)
+ccflags-y += $(shell grep -qs pre_destroy_cq $(srctree)/include/rdma/ib_verbs.h && \
+		     echo -DMTHCA_HAVE_PRE_DESTROY_CQ)
 
 obj-$(CONFIG_INFINIBAND_MTHCA) += ib_mthca.o
 
@@ -32,4 +38,5 @@ ib_mthca-y += qp.o qp_context.o qp_state.o recv.o send.o send_raw.o
 ib_mthca-y += async.o device_attr.o restrack.o stats.o sysfs.o verbs.o
 
 # Lifecycle
+ib_mthca-$(CONFIG_NET_DEVLINK) += devlink.o
 ib_mthca-y += health.o main.o naming.o recovery.o reset.o stages.o

@@ -9,28 +9,38 @@
 #include "caps.h"
 
 struct mthca_dev;
+struct mthca_devlink;
 struct mthca_hca;
+
+/* Why a card was stopped.  Only a catastrophic error fills the buffer. */
+struct mthca_failure {
+	char reason[MTHCA_REASON_SIZE];
+	u32 error_dwords;
+	u32 error_buffer[MTHCA_ERROR_DWORDS];
+};
 
 /**
  * struct mthca_health - watching a card, and bringing it back
  * @poll: looks at the error buffer from time to time
  * @check: looks at it now
  * @death: hears that the card has been stopped
- * @recover: resets it
+ * @recover: reports that, and resets it
+ * @unreported: the report is still to come
  * @started: when it last came up, in jiffies
  * @failures: how often in a row it has failed soon after that
- * @error_dwords: how much of @error_buffer is filled
- * @error_buffer: as it was at the last fatal error
+ * @last: the failure since it came up, if any
  */
 struct mthca_health {
 	struct delayed_work poll;
 	struct work_struct check;
 	struct notifier_block death;
 	struct delayed_work recover;
+	atomic_t unreported;
 	unsigned long started;
 	u32 failures;
-	u32 error_dwords;
-	u32 error_buffer[MTHCA_ERROR_DWORDS];
+	/** @lock: protects @last */
+	spinlock_t lock;
+	struct mthca_failure last;
 };
 
 /**
@@ -41,6 +51,7 @@ struct mthca_health {
  * @control: its first BAR
  * @config: its configuration space, as it was at probe
  * @debugfs: its directory
+ * @devlink: its devlink instance
  * @cmd_timeout_ms: how long a command may take
  * @probing: in the list of cards that have yet to be named
  * @name: the name that its RDMA device last had
@@ -57,6 +68,7 @@ struct mthca_card {
 	void __iomem *control;
 	struct pci_saved_state *config;
 	struct dentry *debugfs;
+	struct mthca_devlink *devlink;
 	u32 cmd_timeout_ms;
 	struct list_head probing;
 	char name[IB_DEVICE_NAME_MAX];
@@ -81,7 +93,7 @@ void mthca_health_stop(struct mthca_card *card);
 
 /* recovery.c */
 void mthca_recovery_init(struct mthca_card *card);
-int mthca_card_restart(struct mthca_card *card);
+int mthca_card_revive(struct mthca_card *card);
 void mthca_card_park(struct mthca_card *card);
 int mthca_card_unpark(struct mthca_card *card);
 void mthca_card_give_up(struct mthca_card *card, const char *reason);

@@ -57,3 +57,10 @@ const struct pci_device_id mthca_pci_ids[] = {
 	{ }
 };
 MODULE_DEVICE_TABLE(pci, mthca_pci_ids);
+
+char *mthca_fw_text(char text[MTHCA_FW_TEXT_SIZE], u64 version)
+{
+	snprintf(text, MTHCA_FW_TEXT_SIZE, "%u.%u.%u", (u16)(version >> 32), (u16)(version >> 16),
+		 (u16)version);
+	return text;
+}

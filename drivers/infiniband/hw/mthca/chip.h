@@ -11,12 +11,7 @@
 
 #define MTHCA_FW_VERSION(major, minor, patch) \
 	((u64)(major) << 32 | (u64)(minor) << 16 | (patch))
-#define MTHCA_FW_FORMAT "%u.%u.%u"
-
-static inline u16 mthca_fw_part(u64 version, unsigned int part)
-{
-	return version >> (32 - 16 * part);
-}
+#define MTHCA_FW_TEXT_SIZE sizeof("65535.65535.65535")
 
 enum mthca_quirk {
 	/* Keys are looked up faster if two of their bits are kept equal. */
@@ -48,6 +43,8 @@ struct mthca_chip {
 };
 
 extern const struct pci_device_id mthca_pci_ids[];
+
+char *mthca_fw_text(char text[MTHCA_FW_TEXT_SIZE], u64 version);
 
 static inline const struct mthca_chip *
 mthca_chip_of(const struct pci_device_id *id)

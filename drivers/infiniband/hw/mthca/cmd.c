@@ -111,10 +111,10 @@ void mthca_cmdq_use_events(struct mthca_cmdq *cmdq,
  */
 void mthca_cmdq_kill(struct mthca_cmdq *cmdq, const char *format, ...)
 {
-	va_list args;
-	struct va_format reason = { .fmt = format, .va = &args };
+	char reason[MTHCA_REASON_SIZE];
 	unsigned long flags;
 	unsigned int i;
+	va_list args;
 
 	spin_lock_irqsave(&cmdq->lock, flags);
 	if (cmdq->dead) {
@@ -129,15 +129,16 @@ void mthca_cmdq_kill(struct mthca_cmdq *cmdq, const char *format, ...)
 	spin_unlock_irqrestore(&cmdq->lock, flags);
 
 	va_start(args, format);
-	dev_err(cmdq->log->dev, "card stopped: %pV\n", &reason);
+	vsnprintf(reason, sizeof(reason), format, args);
 	va_end(args);
+	dev_err(cmdq->log->dev, "card stopped: %s\n", reason);
 
 	wake_up_all(&cmdq->slot_freed);
-	atomic_notifier_call_chain(&cmdq->death, 0, NULL);
+	atomic_notifier_call_chain(&cmdq->death, 0, reason);
 }
 
-/* Deliver a completion event.  Context: any. */
-void mthca_cmd_reply(struct mthca_cmdq *cmdq, u16 token, u8 status, u64 result)
+/* Deliver a completion event.  False if no command awaits it.  Context: any. */
+bool mthca_cmd_reply(struct mthca_cmdq *cmdq, u16 token, u8 status, u64 result)
 {
 	struct mthca_cmd_slot *slot = &cmdq->slots[token % MTHCA_CMD_SLOTS];
 	unsigned long flags;
@@ -158,6 +159,7 @@ void mthca_cmd_reply(struct mthca_cmdq *cmdq, u16 token, u8 status, u64 result)
 		mthca_complain(cmdq->log, "dropped a reply with token %#x, which no command has",
 			       token);
 	}
+	return wanted;
 }
 
 /* Returns NULL if the card is dead. */

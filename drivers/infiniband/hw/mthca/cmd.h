@@ -15,6 +15,7 @@
 
 #define MTHCA_CMD_TIMEOUT_MS	60000
 #define MTHCA_CMD_SLOTS		16
+#define MTHCA_REASON_SIZE	80
 
 /**
  * struct mthca_cmd - one command
@@ -88,7 +89,7 @@ struct mthca_cmdq_ops {
  * @free: a mask of the slots not in use
  * @nr_slots: how many slots have mailboxes
  * @dead: the card is stopped, and does no DMA; only a reset clears this
- * @death: notified once, in any context, when @dead is set
+ * @death: notified once, in any context, when @dead is set, with the reason
  * @slots: the commands in flight
  */
 struct mthca_cmdq {
@@ -117,7 +118,7 @@ void mthca_cmdq_use_events(struct mthca_cmdq *cmdq,
 
 int mthca_cmd_run(struct mthca_cmdq *cmdq, struct mthca_cmd *cmd);
 void mthca_cmd_insist(struct mthca_cmdq *cmdq, struct mthca_cmd *cmd);
-void mthca_cmd_reply(struct mthca_cmdq *cmdq, u16 token, u8 status, u64 result);
+bool mthca_cmd_reply(struct mthca_cmdq *cmdq, u16 token, u8 status, u64 result);
 
 __printf(2, 3)
 void mthca_cmdq_kill(struct mthca_cmdq *cmdq, const char *format, ...);

@@ -209,7 +209,7 @@ static void init_cq(struct mthca_cq *cq, const struct ib_cq_init_attr *attr, u32
 }
 
 int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-		    struct uverbs_attr_bundle *attrs)
+		    struct mthca_cq_call *call)
 {
 	struct mthca_dev *dev = to_mthca(ibcq->device);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
@@ -225,8 +225,8 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return cqn;
 	init_cq(cq, attr, cqn);
 
-	if (attrs)
-		err = prepare_user(cq, &context, &attrs->driver_udata);
+	if (call)
+		err = prepare_user(cq, &context, mthca_cq_call_udata(call));
 	else
 		err = prepare_kernel(cq, &context);
 	if (!err)
@@ -239,7 +239,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 
 	ibcq->cqe = cq->depth;
 	mthca_eqs_hook(&dev->hca->eqs, &cq->hook);
-	if (!attrs)
+	if (!call)
 		mthca_cq_debugfs_add(cq);
 	return 0;
 }

@@ -5,6 +5,7 @@
 
 #include <linux/seqlock.h>
 
+#include "compat.h"
 #include "cq_queue.h"
 #include "pd.h"
 #include "srq_queue.h"
@@ -209,7 +210,7 @@ static inline u32 mthca_cqe_address(struct mthca_cq *cq, const struct mthca_wq *
 
 /* cq.c */
 int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-		    struct uverbs_attr_bundle *attrs);
+		    struct mthca_cq_call *call);
 int mthca_silence_cq(struct ib_cq *ibcq);
 int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 bool mthca_cq_failure(struct mthca_dev *dev, u32 cqn, bool overrun);

@@ -144,8 +144,6 @@ int mthca_modify_device(struct ib_device *ibdev, int mask, struct ib_device_modi
 
 void mthca_get_fw_string(struct ib_device *ibdev, char *text)
 {
-	u64 version = to_mthca(ibdev)->hca->fw.version;
-
-	snprintf(text, IB_FW_VERSION_NAME_MAX, MTHCA_FW_FORMAT, mthca_fw_part(version, 0),
-		 mthca_fw_part(version, 1), mthca_fw_part(version, 2));
+	BUILD_BUG_ON(IB_FW_VERSION_NAME_MAX < MTHCA_FW_TEXT_SIZE);
+	mthca_fw_text(text, to_mthca(ibdev)->hca->fw.version);
 }

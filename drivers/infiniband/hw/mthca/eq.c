@@ -10,6 +10,9 @@
 #define REPORT_INTERVAL	32
 /* The most for one interrupt.  Arming a queue that has more raises another. */
 #define BUDGET		512
+/* Events that make no sense, at a rate that late ones cannot explain. */
+#define FLOOD_EVENTS	20000
+#define FLOOD_INTERVAL	(10 * HZ)
 
 /* Add the next queue, armed, with room for @events. */
 int mthca_eq_create(struct mthca_eqs *eqs, u8 eqn, u32 events, u8 interrupt)
@@ -29,6 +32,8 @@ int mthca_eq_create(struct mthca_eqs *eqs, u8 eqn, u32 events, u8 interrupt)
 		.role = eqs->count < MTHCA_BASIC_EQS ? eqs->count : MTHCA_EQ_COMPLETION,
 	};
 	spin_lock_init(&eq->lock);
+	ratelimit_state_init(&eq->nonsense, FLOOD_INTERVAL, FLOOD_EVENTS);
+	ratelimit_set_flags(&eq->nonsense, RATELIMIT_MSG_ON_RELEASE);
 
 	err = mthca_queue_mem_for_events(eqs->regions, &eq->mem,
 					 slots * sizeof(struct mthca_eqe), "probe");
@@ -124,24 +129,37 @@ static bool deliver_async(struct mthca_eqs *eqs, const struct mthca_eqe *eqe)
 	}
 }
 
-static noinline void deliver_other(struct mthca_eq *eq, const struct mthca_eqe *in_ring)
+/* False if the event was dropped. */
+static bool deliver_copy(struct mthca_eq *eq, const struct mthca_eqe *eqe)
 {
 	struct mthca_cmdq *cmdq = &eq->eqs->bus->cmdq;
+
+	if (eqe->type == MTHCA_EVENT_EQ_OVERFLOW) {
+		mthca_cmdq_kill(cmdq, "event queue %u overflowed", eq->eqn);
+		return true;
+	}
+	if (eq->role == MTHCA_EQ_COMMAND && eqe->type == MTHCA_EVENT_COMMAND)
+		return mthca_cmd_reply(cmdq, be32_get_bits(eqe->subject, MTHCA_EQE_TOKEN),
+				       be32_get_bits(eqe->detail, MTHCA_EQE_STATUS),
+				       be64_to_cpu(eqe->result));
+	if (eq->role == MTHCA_EQ_ASYNC && deliver_async(eq->eqs, eqe))
+		return true;
+
+	mthca_count(cmdq->log, MTHCA_BAD_EVENTS);
+	mthca_debug(cmdq->log, "dropped an event of type %#x about %#x", eqe->type,
+		    be32_to_cpu(eqe->subject));
+	return false;
+}
+
+static noinline void deliver_other(struct mthca_eq *eq, const struct mthca_eqe *in_ring)
+{
 	/* A copy, so that what was checked is what is used. */
 	const struct mthca_eqe eqe = *in_ring;
 
 	barrier();
-	if (eqe.type == MTHCA_EVENT_EQ_OVERFLOW) {
-		mthca_cmdq_kill(cmdq, "event queue %u overflowed", eq->eqn);
-	} else if (eq->role == MTHCA_EQ_COMMAND && eqe.type == MTHCA_EVENT_COMMAND) {
-		mthca_cmd_reply(cmdq, be32_get_bits(eqe.subject, MTHCA_EQE_TOKEN),
-				be32_get_bits(eqe.detail, MTHCA_EQE_STATUS),
-				be64_to_cpu(eqe.result));
-	} else if (eq->role != MTHCA_EQ_ASYNC || !deliver_async(eq->eqs, &eqe)) {
-		mthca_count(cmdq->log, MTHCA_BAD_EVENTS);
-		mthca_debug(cmdq->log, "dropped an event of type %#x about %#x", eqe.type,
-			    be32_to_cpu(eqe.subject));
-	}
+	/* A flood would keep a CPU in interrupts for as long as it lasts. */
+	if (!deliver_copy(eq, &eqe) && !__ratelimit(&eq->nonsense))
+		mthca_cmdq_kill(&eq->eqs->bus->cmdq, "it floods event queue %u", eq->eqn);
 }
 
 static __always_inline unsigned int consume(struct mthca_eq *eq, bool completions,

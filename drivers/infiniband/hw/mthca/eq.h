@@ -4,6 +4,7 @@
 #define MTHCA_EQ_H
 
 #include <linux/interrupt.h>
+#include <linux/ratelimit.h>
 
 #include "bus.h"
 #include "doorbell.h"
@@ -32,6 +33,7 @@ struct mthca_eq {
 	unsigned int irq;
 	bool interrupted;
 	char irq_name[48];
+	struct ratelimit_state nonsense;
 } ____cacheline_aligned_in_smp;
 
 /* How a CQ hears of its completions, in interrupt context. */

@@ -3,6 +3,7 @@
 
 #include <linux/iopoll.h>
 
+#include "compat.h"
 #include "fw.h"
 #include "hca.h"
 #include "hw/setup.h"

@@ -51,18 +51,6 @@ static void stop_memfree(struct mthca_hca *hca)
 		mthca_cmd_run(mthca_cmdq(hca), &disable);
 }
 
-static int map_firmware_area(struct mthca_hca *hca)
-{
-	int err;
-
-	err = mthca_buf_alloc(hca->log->dev, &hca->fw_area, hca->fw.area_pages * MTHCA_PAGE_SIZE,
-			      MTHCA_LARGE_CHUNK) ?:
-	      mthca_map_memory(mthca_cmdq(hca), MTHCA_CMD_MAP_FA, &hca->fw_area, 0);
-	if (err)
-		mthca_buf_free(hca->log->dev, &hca->fw_area);
-	return err;
-}
-
 static int start_memfree(struct mthca_hca *hca)
 {
 	struct mthca_cmdq *cmdq = mthca_cmdq(hca);
@@ -70,7 +58,8 @@ static int start_memfree(struct mthca_hca *hca)
 
 	err = mthca_query_firmware(cmdq, hca->chip, &hca->fw) ?:
 	      enable_card_memory(hca) ?:
-	      map_firmware_area(hca) ?:
+	      mthca_lend_memory(cmdq, MTHCA_CMD_MAP_FA, &hca->fw_area,
+				hca->fw.area_pages * MTHCA_PAGE_SIZE, 0) ?:
 	      mthca_fw_do(cmdq, MTHCA_CMD_RUN_FW, 0);
 	if (err)
 		stop_memfree(hca);
@@ -92,19 +81,14 @@ static int check_uar_bar(struct mthca_hca *hca)
 
 static void report_version(struct mthca_hca *hca)
 {
-	u64 latest = hca->chip->latest_fw;
-	u64 have = hca->fw.version;
+	char have[MTHCA_FW_TEXT_SIZE], latest[MTHCA_FW_TEXT_SIZE];
 
-	mthca_debug(hca->log, "%s with firmware " MTHCA_FW_FORMAT ", features %#x",
-		    hca->chip->name, mthca_fw_part(have, 0), mthca_fw_part(have, 1),
-		    mthca_fw_part(have, 2), hca->caps.features);
-	if (have < latest)
+	mthca_debug(hca->log, "%s with firmware %s, features %#x", hca->chip->name,
+		    mthca_fw_text(have, hca->fw.version), hca->caps.features);
+	if (hca->fw.version < hca->chip->latest_fw)
 		dev_warn(hca->log->dev,
-			 "firmware " MTHCA_FW_FORMAT " is older than " MTHCA_FW_FORMAT
-			 "; update it if the card misbehaves\n",
-			 mthca_fw_part(have, 0), mthca_fw_part(have, 1), mthca_fw_part(have, 2),
-			 mthca_fw_part(latest, 0), mthca_fw_part(latest, 1),
-			 mthca_fw_part(latest, 2));
+			 "firmware %s is older than %s; update it if the card misbehaves\n",
+			 have, mthca_fw_text(latest, hca->chip->latest_fw));
 }
 
 int mthca_firmware_start(struct mthca_hca *hca)

@@ -46,12 +46,8 @@ static int map_aux_area(struct mthca_hca *hca, u64 icm_size)
 		return -ENODEV;
 	}
 
-	err = mthca_buf_alloc(hca->log->dev, &hca->aux_area, cmd.result * MTHCA_PAGE_SIZE,
-			      MTHCA_LARGE_CHUNK) ?:
-	      mthca_map_memory(mthca_cmdq(hca), MTHCA_CMD_MAP_ICM_AUX, &hca->aux_area, 0);
-	if (err)
-		mthca_buf_free(hca->log->dev, &hca->aux_area);
-	return err;
+	return mthca_lend_memory(mthca_cmdq(hca), MTHCA_CMD_MAP_ICM_AUX, &hca->aux_area,
+				 cmd.result * MTHCA_PAGE_SIZE, 0);
 }
 
 /* Without a BAR for the DDR, or beyond it, a table is left without a window. */

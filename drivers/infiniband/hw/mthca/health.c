@@ -48,8 +48,11 @@ static void examine(struct mthca_card *card)
 		return;
 	}
 
-	memcpy(health->error_buffer, dwords, size);
-	health->error_dwords = hca->fw.error_dwords;
+	spin_lock_irq(&health->lock);
+	memcpy(health->last.error_buffer, dwords, size);
+	health->last.error_dwords = hca->fw.error_dwords;
+	spin_unlock_irq(&health->lock);
+
 	mthca_cmdq_kill(mthca_cmdq(hca), "catastrophic error: %s", cause_of(dwords[0]));
 	print_hex_dump(KERN_ERR, KBUILD_MODNAME ": ", DUMP_PREFIX_OFFSET, 32, sizeof(u32), dwords,
 		       size, false);
@@ -70,6 +73,7 @@ static void poll_work(struct work_struct *work)
 
 void mthca_health_init(struct mthca_card *card)
 {
+	spin_lock_init(&card->health.lock);
 	INIT_WORK(&card->health.check, check_work);
 	INIT_DELAYED_WORK(&card->health.poll, poll_work);
 }
@@ -78,6 +82,10 @@ void mthca_health_init(struct mthca_card *card)
 int mthca_health_start(struct mthca_card *card)
 {
 	struct mthca_health *health = &card->health;
+
+	spin_lock_irq(&health->lock);
+	health->last = (struct mthca_failure){};
+	spin_unlock_irq(&health->lock);
 
 	health->started = jiffies;
 	atomic_notifier_chain_register(&mthca_cmdq(card->hca)->death, &health->death);

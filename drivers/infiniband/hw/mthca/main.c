@@ -4,7 +4,7 @@
 #include <linux/debugfs.h>
 #include <linux/module.h>
 
-#include "card.h"
+#include "devlink.h"
 #include "params.h"
 
 static struct dentry *debugfs_root;
@@ -77,6 +77,7 @@ static void mthca_remove(struct pci_dev *pdev)
 	if (!pci_device_is_present(pdev))
 		mthca_card_give_up(card, "it has been removed");
 	mthca_card_park(card);
+	mthca_devlink_remove(card);
 	debugfs_remove(card->debugfs);
 	release_function(card);
 }
@@ -107,6 +108,12 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	err = claim_function(card);
 	if (err)
 		return err;
+
+	err = mthca_devlink_add(card, mthca_card_revive);
+	if (err) {
+		release_function(card);
+		return err;
+	}
 	add_debugfs(card);
 
 	mthca_naming_enter(card);

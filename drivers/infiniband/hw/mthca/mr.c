@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory regions that are made and destroyed by command. */
 
+#include <linux/swiotlb.h>
 #include <rdma/ib_umem.h>
 
 #include "compat.h"
@@ -88,6 +89,11 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iov
 		return ERR_PTR(mthca_refuse(dev->log, -EINVAL, "reg_mr",
 					    "%llu bytes at iova %#llx are no valid range",
 					    length, iova));
+
+	/* The card would work on a copy, which nobody keeps in step with the process. */
+	if (is_swiotlb_force_bounce(dev->log->dev) && !device_iommu_mapped(dev->log->dev))
+		return ERR_PTR(mthca_refuse(dev->log, -EOPNOTSUPP, "reg_mr",
+					    "all DMA is forced through swiotlb's bounce buffers"));
 
 	umem = ib_umem_get(pd->device, start, length, access);
 	if (IS_ERR(umem))

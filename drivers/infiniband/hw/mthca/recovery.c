@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Bringing a failed card back, and keeping it down while others need it so. */
 
-#include "card.h"
+#include "devlink.h"
 #include "hca.h"
 #include "params.h"
 
@@ -9,12 +9,22 @@
 #define PROBATION	(5 * 60 * HZ)
 #define MAX_FAILURES	6
 
-/* Stop the card and start it again.  The caller holds card->lock. */
-int mthca_card_restart(struct mthca_card *card)
+static bool is_running(struct mthca_card *card)
 {
+	return card->hca && !mthca_dead(card->hca);
+}
+
+static int restart(struct mthca_card *card)
+{
+	int err;
+
+	pci_info(card->pdev, "resetting the card\n");
 	mthca_card_stop(card);
 	mthca_count(&card->log, MTHCA_RESETS);
-	return mthca_card_start(card);
+	err = mthca_card_start(card);
+	if (!err)
+		pci_info(card->pdev, "the card is running again\n");
+	return err;
 }
 
 /* The first reset comes at once, the next after 1 s, then 2 s, and so on. */
@@ -30,9 +40,6 @@ static void recover(struct mthca_card *card)
 {
 	struct mthca_health *health = &card->health;
 
-	if (card->parked || (card->hca && !mthca_dead(card->hca)))
-		return;
-
 	if (READ_ONCE(mthca_params.catas_reset_disable)) {
 		pci_err(card->pdev, "not resetting the card, because catas_reset_disable is set\n");
 		return;
@@ -46,29 +53,60 @@ static void recover(struct mthca_card *card)
 	}
 
 	WRITE_ONCE(health->failures, health->failures + 1);
-	pci_info(card->pdev, "resetting the card\n");
-	if (mthca_card_restart(card))
+	/* A card that died on the way has already asked for the next attempt. */
+	if (restart(card) && !atomic_read(&health->unreported))
 		plan_recovery(card);
-	else
-		pci_info(card->pdev, "the card is running again\n");
 }
 
 static void recover_work(struct work_struct *work)
 {
 	struct mthca_card *card = container_of(work, struct mthca_card, health.recover.work);
 
+	if (atomic_xchg(&card->health.unreported, false)) {
+		if (mthca_devlink_report(card))
+			plan_recovery(card);
+		else
+			pci_err(card->pdev,
+				"not resetting the card, because devlink's auto_recover is off\n");
+		return;
+	}
+
 	mutex_lock(&card->lock);
-	recover(card);
+	if (!card->parked && !is_running(card))
+		recover(card);
+	if (is_running(card))
+		mthca_devlink_healthy(card);
 	mutex_unlock(&card->lock);
 }
 
-static int card_died(struct notifier_block *block, unsigned long unused, void *data)
+/* Reset a failed card now, on the administrator's word. */
+int mthca_card_revive(struct mthca_card *card)
 {
-	struct mthca_card *card = container_of(block, struct mthca_card, health.death);
+	int err = 0;
 
-	if (time_after(jiffies, card->health.started + PROBATION))
-		WRITE_ONCE(card->health.failures, 0);
-	plan_recovery(card);
+	mutex_lock(&card->lock);
+	WRITE_ONCE(card->health.failures, 0);
+	if (card->parked)
+		err = -EBUSY;
+	else if (!is_running(card))
+		err = restart(card);
+	mutex_unlock(&card->lock);
+	return err;
+}
+
+static int card_died(struct notifier_block *block, unsigned long unused, void *reason)
+{
+	struct mthca_health *health = container_of(block, struct mthca_health, death);
+	unsigned long flags;
+
+	spin_lock_irqsave(&health->lock, flags);
+	strscpy(health->last.reason, reason, sizeof(health->last.reason));
+	spin_unlock_irqrestore(&health->lock, flags);
+
+	if (time_after(jiffies, health->started + PROBATION))
+		WRITE_ONCE(health->failures, 0);
+	atomic_set(&health->unreported, true);
+	mod_delayed_work(system_long_wq, &health->recover, 0);
 	return NOTIFY_OK;
 }
 
@@ -104,7 +142,10 @@ int mthca_card_unpark(struct mthca_card *card)
 
 	mutex_lock(&card->lock);
 	card->parked = false;
+	atomic_set(&card->health.unreported, false);
 	err = mthca_card_start(card);
+	if (!err)
+		mthca_devlink_healthy(card);
 	mutex_unlock(&card->lock);
 	return err;
 }

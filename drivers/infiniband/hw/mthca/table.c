@@ -46,9 +46,9 @@ static void undo_mapping(struct mthca_cmdq *cmdq, enum mthca_opcode opcode, u64 
 		mthca_fw_undo(cmdq, MTHCA_CMD_UNMAP_ICM_AUX, 0);
 }
 
-/* Give the card all of @buf, or none, with MAP_FA, MAP_ICM_AUX or MAP_ICM. */
-int mthca_map_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
-		     const struct mthca_buf *buf, u64 icm_address)
+/* Give the card all of @buf, or none. */
+static int map_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
+		      const struct mthca_buf *buf, u64 icm_address)
 {
 	struct mthca_map_entry entries[MAP_BATCH];
 	unsigned int count = 0;
@@ -76,6 +76,19 @@ int mthca_map_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
 
 	if (err && mapped)
 		undo_mapping(cmdq, opcode, icm_address, mapped);
+	return err;
+}
+
+/* Allocate @buf, and give it to the card with MAP_FA, MAP_ICM_AUX or MAP_ICM. */
+int mthca_lend_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
+		      struct mthca_buf *buf, size_t size, u64 icm_address)
+{
+	int err;
+
+	err = mthca_buf_alloc(cmdq->log->dev, buf, size, MTHCA_LARGE_CHUNK) ?:
+	      map_memory(cmdq, opcode, buf, icm_address);
+	if (err)
+		mthca_buf_free(cmdq->log->dev, buf);
 	return err;
 }
 
@@ -129,11 +142,9 @@ static int get_piece(struct mthca_table *table, unsigned long i)
 		return -ENOMEM;
 
 	piece->users = 1;
-	err = mthca_buf_alloc(table->cmdq->log->dev, &piece->buf, size, size) ?:
-	      mthca_map_memory(table->cmdq, MTHCA_CMD_MAP_ICM, &piece->buf,
-			       table->at.base + piece_offset(i));
+	err = mthca_lend_memory(table->cmdq, MTHCA_CMD_MAP_ICM, &piece->buf, size,
+				table->at.base + piece_offset(i));
 	if (err) {
-		mthca_buf_free(table->cmdq->log->dev, &piece->buf);
 		kfree(piece);
 		return err;
 	}

@@ -30,8 +30,8 @@ struct mthca_table {
 	u64 window_size;
 };
 
-int mthca_map_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
-		     const struct mthca_buf *buf, u64 icm_address);
+int mthca_lend_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
+		      struct mthca_buf *buf, size_t size, u64 icm_address);
 int mthca_map_icm_page(struct mthca_cmdq *cmdq, dma_addr_t page, u64 icm_address);
 void mthca_unmap_icm(struct mthca_cmdq *cmdq, u64 icm_address, size_t size);
 

@@ -75,7 +75,6 @@ static const struct ib_device_ops common_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_cq, mthca_cq, ibcq),
 	.create_cq = mthca_create_cq,
 	.resize_cq = mthca_resize_cq,
-	.pre_destroy_cq = mthca_silence_cq,
 	.destroy_cq = mthca_destroy_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_qp, mthca_qp, ibqp),
@@ -124,6 +123,7 @@ static void init_ibdev(struct ib_device *ibdev, const struct mthca_hca *hca)
 	ibdev->dev.parent = hca->log->dev;
 
 	ib_set_device_ops(ibdev, &common_ops);
+	mthca_set_pre_destroy_cq(ibdev, mthca_silence_cq);
 	ib_set_device_ops(ibdev, hca->chip->memfree ? &memfree_ops : &tavor_ops);
 	ib_set_device_ops(ibdev, &mthca_stats_ops);
 	ib_set_device_ops(ibdev, &mthca_restrack_ops);
