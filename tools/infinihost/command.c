@@ -4,6 +4,7 @@
 #include "qemu/osdep.h"
 #include "qapi/qmp/qlist.h"
 #include "command.h"
+#include "corrupt.h"
 #include "event.h"
 #include "memory.h"
 
@@ -195,6 +196,12 @@ static IhStatus execute(IhCard *s, IhCommand *c)
 
 static void reply(IhCard *s, IhCommand *c)
 {
+    if (c->fault.action == IH_FAULT_PATCH) {
+        stl_be_p(c->out + c->fault.offset, c->fault.value);
+    }
+    if (c->status == IH_OK) {
+        ih_corrupt_reply(s, c);
+    }
     if (c->status == IH_OK && c->out_bytes) {
         c->result = c->out_param;
         if (!ih_dma(s, c->out_param, c->out, c->out_bytes, true)) {
@@ -203,6 +210,9 @@ static void reply(IhCard *s, IhCommand *c)
     }
     if (c->by_event) {
         ih_event_command(s, c->token, c->status, c->result);
+        if (c->fault.action == IH_FAULT_REPEAT) {
+            ih_event_command(s, c->token, IH_INTERNAL_ERROR, 0);
+        }
     } else {
         s->hcr[3] = c->result >> 32;
         s->hcr[4] = c->result;

@@ -58,12 +58,14 @@ typedef enum IhFaultAction {
     IH_FAULT_DELAY,
     IH_FAULT_DROP_BEFORE,
     IH_FAULT_DROP_AFTER,
+    IH_FAULT_REPEAT,
+    IH_FAULT_PATCH,
     IH_FAULT_ACTIONS
 } IhFaultAction;
 
 typedef struct IhFault {
     IhFaultAction action;
-    uint32_t status, ms;
+    uint32_t status, ms, offset, value;
 } IhFault;
 
 struct IhCommand {
@@ -103,6 +105,14 @@ QObject *ih_commands_held(IhCard *s);
 bool ih_command_read_input(IhCard *s, IhCommand *c, size_t bytes);
 
 /* fault.c */
+typedef struct IhNumberOption {
+    const char *prefix;     /* NULL ends a table */
+    uint32_t *field;
+    uint32_t max;
+} IhNumberOption;
+
+bool ih_parse_number_option(const IhNumberOption *known, const char *option,
+                            Error **errp);
 void ih_fault_set(IhCard *s, const char *text, Error **errp);
 char *ih_fault_describe(IhCard *s);
 IhFault ih_fault_match(IhCard *s, const IhCommandKind *kind);

@@ -10,6 +10,7 @@
 #include "qemu/osdep.h"
 #include "qapi/qmp/qdict.h"
 #include "qapi/qmp/qlist.h"
+#include "corrupt.h"
 #include "event.h"
 
 #define NO_SEQUENCE     (-1)
@@ -141,6 +142,7 @@ bool ih_cq_push(IhCard *s, uint32_t cqn, uint8_t *cqe, bool solicited)
         fail(s, cq, HEALTH_OVERRUN, ERROR_OVERRUN);
         return false;
     }
+    ih_corrupt_cqe(s, cqe);
     if (!ih_ring_write(s, &cq->ring, position(s, cq, cq->produced), cqe)) {
         fail(s, cq, HEALTH_WRITE_FAILED, ERROR_ACCESS);
         return false;

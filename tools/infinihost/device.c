@@ -124,6 +124,17 @@ void ih_software_reset(IhCard *s)
     }
 }
 
+/* The BARs stay mapped meanwhile, so that reads can give all ones. */
+void ih_set_pulled_out(IhCard *s, bool out)
+{
+    if (out) {
+        reset_core(s);
+    } else if (s->pulled_out) {
+        pci_device_reset(PCI_DEVICE(s));
+    }
+    s->pulled_out = out;
+}
+
 static void add_express_capability(PCIDevice *pci)
 {
     uint8_t *wmask = pci->wmask + EXPRESS_OFFSET;
@@ -181,11 +192,13 @@ static void add_bars(IhCard *s)
     uint8_t prefetch = plain | PCI_BASE_ADDRESS_MEM_PREFETCH;
 
     memory_region_init_io(&s->registers, OBJECT(s), &ih_register_ops, s,
-                          "infinihost-registers", MiB);
+                          "infinihost-registers", s->bar0_size);
     memory_region_init_io(&s->uars, OBJECT(s), &ih_uar_ops, s,
-                          "infinihost-uars", IH_UAR_AREA_BYTES);
+                          "infinihost-uars", s->bar2_size);
     pci_register_bar(pci, 0, plain, &s->registers);
-    pci_register_bar(pci, 2, prefetch, &s->uars);
+    if (s->bar2_size) {
+        pci_register_bar(pci, 2, prefetch, &s->uars);
+    }
     if (!ih_mem_free(s) && !s->hidden_ddr) {
         pci_register_bar(pci, 4, prefetch, &s->ddr);
     }
@@ -214,6 +227,17 @@ static bool check_properties(IhCard *s, Error **errp)
     }
     if (s->msix_vectors > MAX_VECTORS) {
         error_setg(errp, "msix-vectors is at most %d", MAX_VECTORS);
+        return false;
+    }
+    if (!is_power_of_2(s->bar0_size) || s->bar0_size < MiB ||
+        s->bar0_size > GiB) {
+        error_setg(errp, "bar0-size is a power of two from 1M to 1G");
+        return false;
+    }
+    if (s->bar2_size && (!is_power_of_2(s->bar2_size) ||
+                         s->bar2_size < IH_PAGE_BYTES ||
+                         s->bar2_size > IH_UAR_AREA_BYTES)) {
+        error_setg(errp, "bar2-size is 0, or a power of two from 4K to 8M");
         return false;
     }
     return true;
@@ -286,9 +310,19 @@ static void card_exit(PCIDevice *pci)
     msi_uninit(pci);
 }
 
+static uint32_t card_read_config(PCIDevice *pci, uint32_t address, int size)
+{
+    return INFINIHOST(pci)->pulled_out ?
+           MAKE_64BIT_MASK(0, 8 * size) :
+           pci_default_read_config(pci, address, size);
+}
+
 static void card_write_config(PCIDevice *pci, uint32_t address, uint32_t value,
                               int size)
 {
+    if (INFINIHOST(pci)->pulled_out) {
+        return;
+    }
     pci_default_write_config(pci, address, value, size);
     if (INFINIHOST(pci)->aer) {
         pcie_aer_write_config(pci, address, value, size);
@@ -305,6 +339,7 @@ static void card_init(Object *obj)
     s->late_receive_timer = timer_new_ns(QEMU_CLOCK_VIRTUAL,
                                          ih_qps_flush_late_receives, s);
     s->fault_rules = g_ptr_array_new_with_free_func(g_free);
+    s->corruption.random = g_rand_new_with_seed(0);
     s->report.breaches = g_hash_table_new(g_str_hash, g_str_equal);
     ih_memory_init(s);
     ih_add_properties(s);
@@ -317,6 +352,7 @@ static void card_finalize(Object *obj)
     ih_memory_finalize(s);
     g_hash_table_destroy(s->report.breaches);
     g_ptr_array_unref(s->fault_rules);
+    g_rand_free(s->corruption.random);
     timer_free(s->late_receive_timer);
 }
 
@@ -333,6 +369,8 @@ static Property card_properties[] = {
     DEFINE_PROP_BOOL("topspin", IhCard, topspin, false),
     DEFINE_PROP_BOOL("old-sinai-id", IhCard, old_sinai_id, false),
     DEFINE_PROP_UINT32("msix-vectors", IhCard, msix_vectors, MAX_VECTORS),
+    DEFINE_PROP_SIZE("bar0-size", IhCard, bar0_size, MiB),
+    DEFINE_PROP_SIZE("bar2-size", IhCard, bar2_size, IH_UAR_AREA_BYTES),
     DEFINE_PROP_END_OF_LIST(),
 };
 
@@ -356,6 +394,7 @@ static void card_class_init(ObjectClass *oc, void *data)
 
     pc->realize = card_realize;
     pc->exit = card_exit;
+    pc->config_read = card_read_config;
     pc->config_write = card_write_config;
     pc->vendor_id = IH_VENDOR_ID;
     pc->class_id = CLASS_INFINIBAND;

@@ -4,6 +4,7 @@
 #include "qemu/osdep.h"
 #include "hw/pci/msi.h"
 #include "hw/pci/msix.h"
+#include "corrupt.h"
 #include "event.h"
 
 #define NO_ROUTE            (-1)
@@ -64,6 +65,7 @@ void ih_events_reset(IhCard *s)
 {
     memset(s->event_routes, NO_ROUTE, sizeof(s->event_routes));
     s->event_cause = s->withheld_messages = 0;
+    s->corruption.inventions_left = 0;
     ih_interrupts_clear(s, UINT64_MAX);
 }
 
@@ -87,7 +89,7 @@ static void fire(IhCard *s, IhEq *eq)
     ih_interrupts_update(s);
 }
 
-static void push(IhCard *s, int eqn, uint8_t *eqe)
+static void write_entry(IhCard *s, int eqn, uint8_t *eqe)
 {
     IhEq *eq = find_eq(s, eqn);
     uint32_t used;
@@ -115,6 +117,28 @@ static void push(IhCard *s, int eqn, uint8_t *eqe)
     eq->produced++;
     ih_count(s, IH_EQES);
     fire(s, eq);
+}
+
+static void push(IhCard *s, int eqn, uint8_t *eqe)
+{
+    write_entry(s, eqn, eqe);
+    if (ih_corrupt_event(s, eqe, &eqn)) {
+        write_entry(s, eqn, eqe);
+    }
+}
+
+/* Goes on whenever the driver makes room, so as not to overflow the EQ. */
+void ih_events_invent(IhCard *s)
+{
+    IhCorruption *plan = &s->corruption;
+    IhEq *eq = plan->inventions_left ? find_eq(s, plan->invented_eqn) : NULL;
+
+    while (eq && !eq->health && plan->inventions_left &&
+           eq->produced - eq->consumed < eq->ring.slots / 2) {
+        plan->inventions_left--;
+        ih_count(s, IH_INVENTED_EVENTS);
+        write_entry(s, eq->eqn, plan->invented);
+    }
 }
 
 void ih_event_post(IhCard *s, int eqn, IhEventType type, uint32_t number,
@@ -189,6 +213,7 @@ static void consume(IhCard *s, IhEq *eq, uint32_t count)
         return;
     }
     eq->consumed += count;
+    ih_events_invent(s);
 }
 
 static IhEq *rung_eq(IhCard *s, unsigned eqn)

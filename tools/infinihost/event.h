@@ -46,6 +46,7 @@ void ih_event_port(IhCard *s, unsigned port, bool active);
 void ih_event_command(IhCard *s, uint16_t token, uint8_t status,
                       uint64_t result);
 void ih_event_catastrophe(IhCard *s);
+void ih_events_invent(IhCard *s);
 void ih_eqs_arm(IhCard *s, uint64_t mask);
 void ih_eq_set_consumer(IhCard *s, unsigned eqn, uint32_t value);
 IhDoorbellFn ih_eq_doorbell;

@@ -19,6 +19,8 @@ static const char *const action_names[IH_FAULT_ACTIONS] = {
     [IH_FAULT_DELAY] = "delay",
     [IH_FAULT_DROP_BEFORE] = "drop-before",
     [IH_FAULT_DROP_AFTER] = "drop-after",
+    [IH_FAULT_REPEAT] = "repeat",
+    [IH_FAULT_PATCH] = "patch",
 };
 
 static IhFaultRule *find_rule(IhCard *s, const IhCommandKind *kind)
@@ -48,17 +50,36 @@ static bool parse_command(IhFaultRule *rule, const char *name, Error **errp)
     return true;
 }
 
+bool ih_parse_number_option(const IhNumberOption *known, const char *option,
+                            Error **errp)
+{
+    const char *value;
+
+    for (; known->prefix; known++) {
+        if (strstart(option, known->prefix, &value)) {
+            if (qemu_strtoui(value, NULL, 0, known->field) ||
+                *known->field > known->max) {
+                error_setg(errp, "'%s' needs a number from 0 to %u", option,
+                           known->max);
+                return false;
+            }
+            return true;
+        }
+    }
+    error_setg(errp, "unknown option '%s'", option);
+    return false;
+}
+
 static bool parse_option(IhFaultRule *rule, const char *option, Error **errp)
 {
-    const struct {
-        const char *prefix;
-        uint32_t *field;
-        uint32_t max;
-    } numbers[] = {
+    const IhNumberOption numbers[] = {
         { "skip=", &rule->skip, INT32_MAX },
         { "count=", &rule->count, INT32_MAX },
         { "status=", &rule->fault.status, UINT8_MAX },
         { "ms=", &rule->fault.ms, INT32_MAX },
+        { "offset=", &rule->fault.offset, IH_MAILBOX_BYTES - 4 },
+        { "value=", &rule->fault.value, UINT32_MAX },
+        { }
     };
     const char *value;
 
@@ -72,19 +93,7 @@ static bool parse_option(IhFaultRule *rule, const char *option, Error **errp)
         error_setg(errp, "no action is called '%s'", value);
         return false;
     }
-    for (int i = 0; i < ARRAY_SIZE(numbers); i++) {
-        if (strstart(option, numbers[i].prefix, &value)) {
-            if (qemu_strtoui(value, NULL, 0, numbers[i].field) ||
-                *numbers[i].field > numbers[i].max) {
-                error_setg(errp, "'%s' needs a number from 0 to %u", option,
-                           numbers[i].max);
-                return false;
-            }
-            return true;
-        }
-    }
-    error_setg(errp, "unknown option '%s'", option);
-    return false;
+    return ih_parse_number_option(numbers, option, errp);
 }
 
 void ih_fault_set(IhCard *s, const char *text, Error **errp)
@@ -132,6 +141,9 @@ char *ih_fault_describe(IhCard *s)
             g_string_append_printf(text, ",status=%u", rule->fault.status);
         } else if (rule->fault.action == IH_FAULT_DELAY) {
             g_string_append_printf(text, ",ms=%u", rule->fault.ms);
+        } else if (rule->fault.action == IH_FAULT_PATCH) {
+            g_string_append_printf(text, ",offset=%u,value=%u",
+                                   rule->fault.offset, rule->fault.value);
         }
     }
     return g_string_free(text, false);

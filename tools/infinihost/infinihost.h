@@ -117,6 +117,14 @@ typedef struct IhSwitches {
     bool limit_mtu_to_512, ignore_mtu_cap;
 } IhSwitches;
 
+typedef struct IhCorruption {
+    GRand *random;
+    uint32_t reply_ppm, cqe_ppm, event_ppm;
+    uint8_t invented[32];
+    int invented_eqn;
+    uint32_t inventions_left;
+} IhCorruption;
+
 struct IhCard {
     PCIDevice parent_obj;
 
@@ -125,8 +133,11 @@ struct IhCard {
     bool hidden_ddr, local_memory, srq, command_doorbells, checksum_offload;
     bool aer, topspin, old_sinai_id;
     uint32_t msix_vectors;
+    uint64_t bar0_size, bar2_size;
     IhSwitches sw;
     IhStaleKey stale_key;
+    IhCorruption corruption;
+    bool pulled_out;
 
     MemoryRegion registers, uars, ddr;
     QTAILQ_ENTRY(IhCard) busy_link;
@@ -220,6 +231,7 @@ extern const IhChip ih_chips[4];
 void ih_choose_chip(IhCard *s, const IhChip *chip);
 uint64_t ih_bar_address(IhCard *s, int bar);
 void ih_software_reset(IhCard *s);
+void ih_set_pulled_out(IhCard *s, bool out);
 
 /* bridge.c */
 void ih_add_pcix_capability(PCIDevice *dev, bool bridge);

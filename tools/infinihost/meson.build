@@ -3,6 +3,7 @@ softmmu_ss.add(when: 'CONFIG_INFINIHOST', if_true: [zlib, files(
   'bridge.c',
   'checksum.c',
   'command.c',
+  'corrupt.c',
   'cq.c',
   'datagram.c',
   'device.c',

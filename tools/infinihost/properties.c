@@ -6,6 +6,7 @@
 #include "qapi/qmp/qobject.h"
 #include "qapi/visitor.h"
 #include "command.h"
+#include "corrupt.h"
 #include "event.h"
 #include "memory.h"
 #include "qp.h"
@@ -142,16 +143,66 @@ static void set_release_commands(Object *obj, bool value, Error **errp)
     }
 }
 
+static bool plugged_in(Object *obj, const char *name, Error **errp)
+{
+    if (!DEVICE(obj)->realized) {
+        error_setg(errp, "'%s' needs a card that is plugged in", name);
+    }
+    return DEVICE(obj)->realized;
+}
+
 static void set_catastrophic_error(Object *obj, Visitor *v, const char *name,
                                    void *opaque, Error **errp)
 {
     uint8_t cause;
 
-    if (!DEVICE(obj)->realized) {
-        error_setg(errp, "'%s' needs a card that is plugged in", name);
-    } else if (visit_type_uint8(v, name, &cause, errp)) {
+    if (plugged_in(obj, name, errp) &&
+        visit_type_uint8(v, name, &cause, errp)) {
         ih_firmware_crash(INFINIHOST(obj), cause);
     }
+}
+
+static bool get_pulled_out(Object *obj, Error **errp)
+{
+    return INFINIHOST(obj)->pulled_out;
+}
+
+static void set_pulled_out(Object *obj, bool value, Error **errp)
+{
+    if (plugged_in(obj, "pulled-out", errp)) {
+        ih_set_pulled_out(INFINIHOST(obj), value);
+    }
+}
+
+static void set_invent_events(Object *obj, const char *value, Error **errp)
+{
+    ih_invent_events(INFINIHOST(obj), value, errp);
+}
+
+static void set_corrupt_seed(Object *obj, Visitor *v, const char *name,
+                             void *opaque, Error **errp)
+{
+    uint32_t seed;
+
+    if (visit_type_uint32(v, name, &seed, errp)) {
+        g_rand_set_seed(INFINIHOST(obj)->corruption.random, seed);
+    }
+}
+
+static void add_corruption_properties(Object *obj, IhCorruption *corruption)
+{
+    object_property_add_uint32_ptr(obj, "corrupt-replies-ppm",
+                                   &corruption->reply_ppm,
+                                   OBJ_PROP_FLAG_READWRITE);
+    object_property_add_uint32_ptr(obj, "corrupt-cqes-ppm",
+                                   &corruption->cqe_ppm,
+                                   OBJ_PROP_FLAG_READWRITE);
+    object_property_add_uint32_ptr(obj, "corrupt-events-ppm",
+                                   &corruption->event_ppm,
+                                   OBJ_PROP_FLAG_READWRITE);
+    object_property_add(obj, "corrupt-seed", "uint32", NULL, set_corrupt_seed,
+                        NULL, NULL);
+    object_property_add_str(obj, "invent-events", NULL, set_invent_events);
 }
 
 void ih_add_properties(IhCard *s)
@@ -178,4 +229,6 @@ void ih_add_properties(IhCard *s)
                              set_release_commands);
     object_property_add(obj, "catastrophic-error", "uint8", NULL,
                         set_catastrophic_error, NULL, NULL);
+    object_property_add_bool(obj, "pulled-out", get_pulled_out, set_pulled_out);
+    add_corruption_properties(obj, &s->corruption);
 }

@@ -35,6 +35,9 @@ static uint64_t control_read(void *opaque, hwaddr addr, unsigned size)
     IhCard *s = opaque;
 
     ih_count(s, IH_MMIO_READS);
+    if (s->pulled_out) {
+        return UINT64_MAX;
+    }
     if (size == 4) {
         if (range_covers_byte(REG_HCR, sizeof(s->hcr), addr)) {
             return s->hcr[(addr - REG_HCR) / 4];
@@ -83,7 +86,7 @@ static void control_write(void *opaque, hwaddr addr, uint64_t value,
     IhCard *s = opaque;
 
     ih_count(s, IH_MMIO_WRITES);
-    if (size != 4 || !write_dword(s, addr, value)) {
+    if (!s->pulled_out && (size != 4 || !write_dword(s, addr, value))) {
         bad_access(s, "write", 0, addr, size);
     }
 }
@@ -148,7 +151,7 @@ static void uar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     IhCard *s = opaque;
 
     ih_count(s, IH_MMIO_WRITES);
-    if (s->command_doorbells && size == 4 &&
+    if (s->command_doorbells && size == 4 && !s->pulled_out &&
         range_covers_byte(IH_COMMAND_DOORBELL, 4 * (IH_HCR_DWORDS + 1), addr)) {
         ih_command_doorbell(s, (addr - IH_COMMAND_DOORBELL) / 4, value);
     } else if (s->phase != IH_OPEN) {

@@ -39,6 +39,10 @@ static const char *const stat_names[IH_STATS] = {
     [IH_COMMANDS] = "commands",
     [IH_DOORBELL_COMMANDS] = "doorbell-commands",
     [IH_FAULTS_INJECTED] = "faults-injected",
+    [IH_CORRUPT_REPLIES] = "corrupt-replies",
+    [IH_CORRUPT_CQES] = "corrupt-cqes",
+    [IH_CORRUPT_EVENTS] = "corrupt-events",
+    [IH_INVENTED_EVENTS] = "invented-events",
 };
 
 void ih_breach(IhCard *s, const char *rule, const char *fmt, ...)
