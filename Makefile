@@ -10,7 +10,8 @@ depmod = PATH="$$PATH:/usr/sbin:/sbin" depmod -b $(or $(DESTDIR),/) $(release)
 # BTF is optional, and the one thing that needs more than headers and compiler.
 no-btf = $(if $(shell command -v pahole),,CONFIG_DEBUG_INFO_BTF_MODULES=)
 
-.PHONY: modules install uninstall clean lint kunit test soak demo bench help
+.PHONY: modules install uninstall deb docs clean lint kunit test soak coverage \
+	demo bench help
 
 modules: ## Build ib_mthca.ko for the running kernel, or for KDIR (default)
 	@test -f $(KDIR)/Makefile || { \
@@ -26,6 +27,12 @@ uninstall: ## Go back to the stock driver
 	rm -f $(installed)
 	$(depmod)
 
+deb: ## Build a DKMS package for Debian
+	@scripts/deb $(DESTDIR)
+
+docs: ## Build the manual, in Documentation/output
+	@scripts/python -m lab.docs
+
 clean: ## Remove what was built in the checkout; the lab's cache stays
 	find $(driver) kunit tools -type f \( -name '*.o' -o -name '*.ko' \
 		-o -name '*.mod' -o -name '*.mod.c' -o -name '.*.cmd' \
@@ -33,6 +40,7 @@ clean: ## Remove what was built in the checkout; the lab's cache stays
 		-delete
 	find . -depth -type d \( -name __pycache__ -o -name .mypy_cache \
 		-o -name .pytest_cache \) -exec rm -r {} +
+	rm -rf Documentation/output ib-mthca-dkms_*.deb
 
 demo: ## Resize busy completion queues on two emulated cards
 	@scripts/python -m demo
@@ -49,6 +57,9 @@ test: ## Run the linters, KUnit and the guest scenarios
 soak: ## Run the long tests
 	@scripts/python -m lab.suite soak $(ARGS)
 
+coverage: ## Show the driver's lines that tests on the debug kernel have run
+	@scripts/python -m lab.suite coverage
+
 bench: ## Run the benchmarks
 	@scripts/python -m lab.suite bench $(ARGS)
 
@@ -57,5 +68,5 @@ help: ## Show this list
 		$(MAKEFILE_LIST)
 	@echo
 	@echo "  KDIR=DIR     Kernel headers to build against ($(KDIR))"
-	@echo "  DESTDIR=DIR  Root to install under"
+	@echo "  DESTDIR=DIR  Root to install under; for deb, where the package goes"
 	@echo "  ARGS=...     Options for pytest, or the benchmarks to run"

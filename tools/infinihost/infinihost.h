@@ -114,7 +114,7 @@ typedef struct IhSwitches {
     bool flush_late_receives, error_cqe_per_doorbell, receive_error_erratum;
     bool diag_rprt, reset_clears_config;
     bool firmware_hung, pause_sends, suppress_msix, suppress_interrupts;
-    bool limit_mtu_to_512, ignore_mtu_cap;
+    bool limit_mtu_to_512, ignore_mtu_cap, reject_poison;
 } IhSwitches;
 
 typedef struct IhCorruption {

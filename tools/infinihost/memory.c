@@ -52,7 +52,8 @@ static bool in_ddr(IhCard *s, uint64_t addr, uint64_t size, uint64_t limit)
            size <= limit - offset;
 }
 
-bool ih_dma(IhCard *s, uint64_t addr, void *buf, size_t size, bool write)
+static bool transfer(IhCard *s, uint64_t addr, void *buf, size_t size,
+                     bool write)
 {
     /* Keeping to RAM also keeps the card from re-entering its registers. */
     const MemTxAttrs ram_only = { .memory = true };
@@ -77,6 +78,23 @@ bool ih_dma(IhCard *s, uint64_t addr, void *buf, size_t size, bool write)
         return false;
     }
     return true;
+}
+
+/* What Linux fills uninitialised stack variables and slab objects with */
+static bool poisoned(const void *buf, size_t size)
+{
+    return memmem(buf, size, "\xfe\xfe\xfe\xfe", 4) ||
+           memmem(buf, size, "\x6b\x6b\x6b\x6b", 4);
+}
+
+bool ih_dma(IhCard *s, uint64_t addr, void *buf, size_t size, bool write)
+{
+    bool done = transfer(s, addr, buf, size, write);
+
+    if (s->sw.reject_poison && done && !write && poisoned(buf, size)) {
+        ih_breach(s, "poison", "in %zu bytes at 0x%" PRIx64, size, addr);
+    }
+    return done;
 }
 
 static void *icm_key(uint64_t addr)

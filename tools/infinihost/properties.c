@@ -3,7 +3,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "qapi/qmp/qobject.h"
+#include "qapi/qmp/qlist.h"
 #include "qapi/visitor.h"
 #include "command.h"
 #include "corrupt.h"
@@ -35,6 +35,7 @@ static const IhSwitch switches[] = {
     SWITCH("firmware-hung", firmware_hung, false),
     SWITCH("limit-mtu-to-512", limit_mtu_to_512, false),
     SWITCH("ignore-mtu-cap", ignore_mtu_cap, false),
+    SWITCH("reject-poison", reject_poison, false),
     SWITCH("pause-sends", pause_sends, false),
     SWITCH("suppress-msix", suppress_msix, false),
     SWITCH("suppress-interrupts", suppress_interrupts, false),
@@ -45,10 +46,24 @@ typedef struct IhView {
     QObject *(*build)(IhCard *s);
 } IhView;
 
+static void append_number(void *number, void *object, void *list)
+{
+    qlist_append_int(list, GPOINTER_TO_UINT(number));
+}
+
+static QObject *describe_srqs(IhCard *s)
+{
+    QList *list = qlist_new();
+
+    g_hash_table_foreach(s->tables[IH_TABLE_SRQ].objects, append_number, list);
+    return QOBJECT(list);
+}
+
 static const IhView views[] = {
     { "held-commands", ih_commands_held },
     { "cqs", ih_cqs_describe },
     { "qps", ih_qps_describe },
+    { "srqs", describe_srqs },
     { "stats", ih_report_stats },
     { "breaches", ih_report_breaches },
 };

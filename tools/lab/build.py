@@ -66,8 +66,15 @@ def kbuild(kernel: Kernel, folder: str, files: dict[str, bytes],
 
 
 @functools.cache
+def driver_sources() -> dict[str, bytes]:
+    """What driver() builds, even if the checkout changes meanwhile."""
+    return sources(DRIVER)
+
+
+@functools.cache
 def driver(kernel: Kernel) -> Path:
-    return kbuild(kernel, DRIVER, sources(DRIVER)) / "ib_mthca.ko"
+    arguments = ["GCOV_PROFILE=y"] if kernel.name == "debug" else []
+    return kbuild(kernel, DRIVER, driver_sources(), arguments) / "ib_mthca.ko"
 
 
 def tree_with(kernel: Kernel, module: Path) -> Path:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from . import build, cache, capture, machine, snapshot
+from . import build, cache, capture, coverage, machine, snapshot
 from .agent import Job
 from .errors import LabError
 from .guest import Guest
@@ -174,6 +174,9 @@ class Lab:
     def close(self) -> None:
         if self in Lab.running:
             Lab.running.remove(self)
+            for guest in self.guests:
+                with contextlib.suppress(LabError):
+                    coverage.collect(guest)
         for guest in self.guests:
             guest.close()
         self._sockets.cleanup()

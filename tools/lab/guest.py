@@ -43,6 +43,7 @@ class Guest:
         self.name = f"host{index}"
         self.spec = spec
         self.driver = spec.driver
+        self.ran_own_build = False
         self.kernel = kernel.get(spec.kernel)
         self.hcas = [Hca(self, n, card) for n, card in enumerate(spec.cards)]
         self.folder = out / self.name
@@ -178,7 +179,12 @@ class Guest:
 
     def until(self, condition: str, timeout: float = TIMEOUT) -> None:
         """Repeat a shell command until it succeeds."""
-        self.run(f"until {condition}; do sleep 0.05; done", timeout)
+        self.run(self.repeated(condition), timeout)
+
+    def repeated(self, condition: str) -> str:
+        # On the debug kernel, asking often would starve what is waited for.
+        pause = 0.5 if self.kernel.name == "debug" else 0.05
+        return f"until {condition}; do sleep {pause}; done"
 
     def read(self, path: str) -> str:
         return self.out(f"exec cat {path}")
@@ -215,6 +221,7 @@ class Guest:
             self.driver = driver
         self._link_modules(build.tree_with(self.kernel, module) if module
                            else build.module_tree(self.kernel, self.driver))
+        self.ran_own_build |= self.driver == "ours" and not module
         job = self.run(f"modprobe -a {CORE_MODULES} && "
                        "modprobe --first-time ib_mthca "
                        + _assignments({**self.spec.params, **params}),
@@ -263,6 +270,16 @@ class Guest:
         """Return all that the kernel has logged, or since a mark()."""
         self.mark()
         return self.console(since)
+
+    def await_log(self, pattern: str, since: int,
+                  timeout: float = TIMEOUT) -> None:
+        """Wait for a message after a mark(), at no cost to the guest."""
+        deadline = time.monotonic() + timeout
+        while not re.search(pattern, self.console(since)):
+            if not self._agent.connected or time.monotonic() > deadline:
+                raise self.failure(f"never logged {pattern!r}: "
+                                   + self._agent.diagnose())
+            time.sleep(0.05)
 
     def allow_reports(self, *patterns: str) -> None:
         """Let kernel reports that match pass the next check()."""

@@ -104,4 +104,4 @@ class Port:
         return self.start(command).wait(timeout, check)
 
     def until(self, condition: str, timeout: float = TIMEOUT) -> None:
-        self.run(f"until {condition}; do sleep 0.05; done", timeout)
+        self.run(self.guest.repeated(condition), timeout)

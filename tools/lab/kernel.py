@@ -16,7 +16,7 @@ _DEBIAN_FLAVOURS = {"debian": "6.12-amd64", "debian-6.1": "amd64"}
 NAMES = (*_DEBIAN_FLAVOURS, "debug")
 _SOURCE = "linux-source-6.12"
 _FRAGMENT = cache.CHECKOUT / "kunit/kernel.config"
-_TOOLS = ("build-essential", "bc", "bison", "flex", "libelf-dev", "kmod")
+BUILD_TOOLS = ("build-essential", "bc", "bison", "flex", "libelf-dev", "kmod")
 
 # Debian's modules that a guest may want.  An emulated CPU takes longer over a
 # module's compression, signature and BTF than over loading it, so those go;
@@ -93,7 +93,7 @@ def _settings(config: Path) -> list[str]:
 
 
 def _build_debug(path: Path) -> None:
-    host.install(*_TOOLS)
+    host.install(*BUILD_TOOLS)
     make = ["make", "-C", str(source()), f"O={path}", host.JOBS]
     cache.seed(path)
     host.step("configuring the debug kernel",

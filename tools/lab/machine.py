@@ -81,7 +81,7 @@ def identity(host: Host) -> list[object]:
     # Debian's packages move on, so a part that is built anew may differ.
     parts = [(str(part), part.stat().st_mtime) for part in (
         qemu.source() / "VERSION", linux.image, initramfs.image(linux),
-        rootfs.image(host.packages))]
+        rootfs.image(host.packages, host.root_hooks))]
     return [Path(__file__), processor, parts, host.cpus, host.memory_mib,
             _processor(host), _kernel_arguments(host)]
 
@@ -117,7 +117,7 @@ def command(host: Host, folder: Path, shares: Mapping[str, tuple[Path, bool]],
         "-device", "virtconsole,chardev=terminal,nr=0",
         "-device", "virtserialport,chardev=agent,nr=1",
         "-drive", option("if=none,id=root,format=raw,snapshot=on",
-                         {"file": rootfs.image(host.packages)}),
+                         {"file": rootfs.image(host.packages, host.root_hooks)}),
         "-device", "virtio-blk-pci,drive=root",
     ]
     for tag, (path, writable) in shares.items():

@@ -19,8 +19,9 @@ _PACKAGES = (
 # Runs as root, and leaves nothing behind that only root could remove.
 _SCRIPT = """
 suite=$1 packages=$2 owner=$3
+shift 3
 trap 'rm -rf --one-file-system tree' EXIT
-mmdebstrap --variant=apt --include="$packages" \
+mmdebstrap --variant=apt --include="$packages" "$@" \
     --aptopt='Acquire::Retries "3"' --dpkgopt=force-unsafe-io \
     --dpkgopt='path-exclude=/usr/share/man/*' \
     --dpkgopt='path-exclude=/usr/share/locale/*' "$suite" tree sources.list
@@ -29,8 +30,12 @@ chown "$owner" root.img
 """
 
 
-def image(extra_packages: Sequence[str] = ()) -> Path:
-    """Return the disk image.  Guests write to a throw-away copy of it."""
+def image(extra_packages: Sequence[str] = (),
+          hooks: Sequence[str] = ()) -> Path:
+    """Return the disk image.  Guests write to a throw-away copy of it.
+
+    hooks are mmdebstrap's, and run once the packages are installed.
+    """
     packages = ",".join(sorted({*_PACKAGES, *extra_packages}))
 
     def build(path: Path) -> None:
@@ -38,7 +43,9 @@ def image(extra_packages: Sequence[str] = ()) -> Path:
         (path / "sources.list").write_text("\n".join(apt.source_lines()))
         host.step("building the guest's root", host.as_root(
             ["sh", "-ec", _SCRIPT, "sh", apt.SUITE, packages,
-             f"{os.getuid()}:{os.getgid()}"], "run mmdebstrap"), cwd=path)
+             f"{os.getuid()}:{os.getgid()}",
+             *(f"--customize-hook={hook}" for hook in hooks)],
+            "run mmdebstrap"), cwd=path)
 
-    return cache.entry("root", [packages, _SCRIPT], build,
+    return cache.entry("root", [packages, _SCRIPT, *hooks], build,
                        mib=2000) / "root.img"

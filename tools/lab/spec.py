@@ -59,6 +59,7 @@ class Host:
     kernel_args: Sequence[str] = ()
     qemu_args: Sequence[str] = ()
     packages: Sequence[str] = ()
+    root_hooks: Sequence[str] = ()
     switches: Sequence[Switch] = ()
     cold_boot: bool = False     # the BIOS sees the cards, as hot-plug needs
 

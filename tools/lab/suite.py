@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""What `make test`, `make soak` and `make bench` run."""
+"""What `make test`, `soak`, `coverage` and `bench` run."""
 
 import subprocess
 import sys
 from collections.abc import Sequence
 
-from . import build, cache, cli, host
+from . import build, cache, cli, coverage, host
 from .spec import require_choice
 
 _BENCH = cache.CHECKOUT / "tools/testing/bench"
@@ -41,7 +41,10 @@ def _bench(names: Sequence[str]) -> int:
 
 
 def main(suite: str, *arguments: str) -> int:
-    require_choice("suite", suite, ("test", "soak", "bench"))
+    require_choice("suite", suite, ("test", "soak", "coverage", "bench"))
+    if suite == "coverage":
+        coverage.report()
+        return 0
     if suite == "bench":
         return _bench(arguments)
     return _pytest("soak" if suite == "soak" else "not soak", arguments)

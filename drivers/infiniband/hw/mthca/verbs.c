@@ -136,6 +136,7 @@ static void init_ibdev(struct ib_device *ibdev, const struct mthca_hca *hca)
 static void init_dev(struct mthca_dev *dev, struct mthca_hca *hca)
 {
 	const struct mthca_per_table *reserved = &hca->caps.reserved;
+	static struct lock_class_key qps_class, fast_mrs_class;
 
 	dev->hca = hca;
 	dev->log = hca->log;
@@ -155,6 +156,9 @@ static void init_dev(struct mthca_dev *dev, struct mthca_hca *hca)
 	xa_init_flags(&dev->qps, XA_FLAGS_LOCK_IRQ);
 	xa_init(&dev->srqs);
 	xa_init_flags(&dev->fast_mrs, XA_FLAGS_LOCK_IRQ);
+	/* Or all arrays that one file initialises would share a class. */
+	lockdep_set_class(&dev->qps.xa_lock, &qps_class);
+	lockdep_set_class(&dev->fast_mrs.xa_lock, &fast_mrs_class);
 	mthca_groups_init(dev);
 	init_ibdev(&dev->ibdev, hca);
 }
