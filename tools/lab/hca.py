@@ -73,6 +73,11 @@ class Port:
         self.guest.qmp("qom-set", path=f"/objects/{self.cable}",
                        property="up", value=up)
 
+    def lose(self, ppm: int) -> None:
+        """Have the cable lose so many in a million of this guest's packets."""
+        self.guest.qmp("qom-set", path=f"/objects/{self.cable}",
+                       property="drop-ppm", value=ppm)
+
     def configure_ipoib(self, ip: str, isolate: bool, mode: str) -> None:
         """Address the interface; isolate gives it a namespace of its own."""
         self.ip, self.netns = ip, ""

@@ -72,6 +72,10 @@ def _kernel_arguments(host: Host) -> str:
     return " ".join([*arguments, *host.kernel_args])
 
 
+def _root(host: Host) -> Path:
+    return rootfs.image(host.packages, host.root_hooks)
+
+
 def identity(host: Host) -> list[object]:
     """Return all that decides the state of a guest that boots without cards."""
     linux = kernel.get(host.kernel)
@@ -81,7 +85,7 @@ def identity(host: Host) -> list[object]:
     # Debian's packages move on, so a part that is built anew may differ.
     parts = [(str(part), part.stat().st_mtime) for part in (
         qemu.source() / "VERSION", linux.image, initramfs.image(linux),
-        rootfs.image(host.packages, host.root_hooks))]
+        _root(host))]
     return [Path(__file__), processor, parts, host.cpus, host.memory_mib,
             _processor(host), _kernel_arguments(host)]
 
@@ -117,7 +121,7 @@ def command(host: Host, folder: Path, shares: Mapping[str, tuple[Path, bool]],
         "-device", "virtconsole,chardev=terminal,nr=0",
         "-device", "virtserialport,chardev=agent,nr=1",
         "-drive", option("if=none,id=root,format=raw,snapshot=on",
-                         {"file": rootfs.image(host.packages, host.root_hooks)}),
+                         {"file": _root(host)}),
         "-device", "virtio-blk-pci,drive=root",
     ]
     for tag, (path, writable) in shares.items():

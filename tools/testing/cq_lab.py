@@ -25,10 +25,6 @@ def quiet_lab(kinds: tuple[str, ...] = CARDS, lifetime: float = 3600,
     return lab
 
 
-def card(lab: Lab, kind: str) -> Hca:
-    return next(hca for hca in lab.hcas if hca.kind == kind)
-
-
 def tavor_mode(hca: Hca) -> bool:
     return hca.kind in ("tavor", "arbel-compat")
 

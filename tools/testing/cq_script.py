@@ -13,7 +13,8 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cq_lab import card, cqs, eventually, switched, tavor_mode
+from cq_lab import cqs, eventually, switched, tavor_mode
+from family import card
 from kmod import COPY_LINES, Module, Reply, request
 from lab import Lab
 from lab.agent import Job

@@ -6,10 +6,11 @@ from errno import EINVAL, ENOMEM, ETIMEDOUT
 
 import pytest
 
-from cq_lab import (GENERATIONS, card, cqs, eventually, parameter, quiet_lab,
-                    stat, switched)
+from cq_lab import (GENERATIONS, cqs, eventually, parameter, quiet_lab, stat,
+                    switched)
 from cq_script import Owners
 from cq_stress import Stress
+from family import card
 from kmod import Module, request
 from lab import pair
 

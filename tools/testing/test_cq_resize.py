@@ -5,9 +5,9 @@ from errno import EINVAL
 
 import pytest
 
-from cq_lab import (GENERATIONS, MAX_CQE, card, eventually, quiet_lab, stat,
-                    switched)
+from cq_lab import GENERATIONS, MAX_CQE, eventually, quiet_lab, stat, switched
 from cq_script import Owners
+from family import card
 
 each = pytest.mark.parametrize
 holds = each("hold", ["before", "after"])

@@ -6,10 +6,11 @@ import re
 
 import pytest
 
-from cq_lab import (CQE_BYTES, GENERATIONS, MAX_CQE, PARAMETERS, card, cqs,
+from cq_lab import (CQE_BYTES, GENERATIONS, MAX_CQE, PARAMETERS, cqs,
                     eventually, parameter, quiet_lab, stat)
 from cq_script import Owners, completions
 from cq_stress import Stress
+from family import card
 from kmod import request
 
 each = pytest.mark.parametrize

@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from cq_lab import GENERATIONS, card, driver_counter, quiet_lab, stat
+from cq_lab import GENERATIONS, driver_counter, quiet_lab, stat
 from cq_stress import Stress, faults
+from family import card
 from lab import CARDS
 
 HOURS = 3600

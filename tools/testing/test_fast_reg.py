@@ -6,8 +6,9 @@ import re
 
 import pytest
 
-from cq_lab import (GENERATIONS, card, driver_counter, eventually, stat,
-                    switched, tavor_mode)
+from cq_lab import (GENERATIONS, driver_counter, eventually, stat, switched,
+                    tavor_mode)
+from family import card
 from fast_reg import (FENCE, LOCAL_WRITE, MAX_PAGES, PAGE, QPS_ERR, QPS_RESET,
                       REMOTE_READ, REMOTE_WRITE, SIGNALLED, Completion, Done,
                       Op, Rig, Status, add)

@@ -4,7 +4,8 @@
 import pytest
 
 import page_table
-from cq_lab import GENERATIONS, card
+from cq_lab import GENERATIONS
+from family import card
 from lab import Card, Host, Lab
 
 pytestmark = pytest.mark.soak

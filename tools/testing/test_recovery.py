@@ -1,103 +1,38 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """A card that fails is stopped, holds up nobody, and comes back."""
 
-import contextlib
+import json
 import re
 
 import pytest
 
+from cq_lab import driver_counter, switched
+from debug_guest import DEBUG
+from failing import (PARITY_ERROR, bind, coming_back, health, masters_the_bus,
+                     staying_dead, unbind)
 from lab import Lab, pair
-from verbs import Event, Server, State, Status, completions, connect
+from verbs import Event, State, Status, completions, connect
 
-RESET_DISABLE = "/sys/module/ib_mthca/parameters/catas_reset_disable"
-DRIVER = "/sys/bus/pci/drivers/ib_mthca"
-PARITY_ERROR = 5
+pytest_plugins = ["verbs_fixtures"]
 
-
-@pytest.fixture(scope="module", params=[
-    "debian", pytest.param("debug", marks=pytest.mark.soak)])
-def lab(request):
-    hosts = pair("arbel", "tavor", kernel=request.param, cpus=1)
-    with Lab(hosts, up="driver") as lab:
-        yield lab
-        if request.param == "debug":
-            assert not lab.guests[0].scan_leaks()
+WORKQUEUE = 1
 
 
 @pytest.fixture(scope="module")
-def server(lab):
-    return Server(lab.guests[0])
+def lab():
+    with Lab(pair("sinai", "tavor", **DEBUG), up="subnet") as lab:
+        lab.stop_opensm()
+        yield lab
 
 
-@pytest.fixture(params=[0, 1], ids=["mem-free", "tavor"])
-def hca(lab, request):
-    hca = lab.hcas[request.param]
-    hca.guest.write(f"{hca.debugfs}/reset_backoff", 0)
-    return hca
-
-
-def unbind(hca):
-    hca.guest.write(f"{DRIVER}/unbind", hca.pci)
-
-
-def bind(hca):
-    """Return whether the probe succeeded."""
-    hca.guest.write(f"{DRIVER}/bind", hca.pci, check=False)
-    return not hca.guest.run(f"test -d {hca.sysfs}/infiniband",
-                             check=False).status
-
-
-@contextlib.contextmanager
-def coming_back(hca):
-    """Wait, at the end, until the card has been reset and runs again."""
-    running = f"dmesg | grep -c '{hca.pci}: the card is running again'"
-    before = hca.guest.out(f"{running}; true")
-    yield
-    hca.guest.until(f"[ $({running}) -gt {before} ]")
-
-
-@contextlib.contextmanager
-def staying_dead(hca):
-    hca.guest.write(RESET_DISABLE, 1)
-    try:
-        yield
-    finally:
-        unbind(hca)
-        hca.guest.write(RESET_DISABLE, 0)
-        assert bind(hca)
-
-
-def test_fatal_error_under_ipoib_and_a_process(lab, hca):
-    guest, name = hca.guest, hca.name
-    lab.start_opensm()
-    lab.start_ipoib()
-    flood = lab.ports[0].start(f"exec ping -q -i 0.02 {lab.ports[1].ip}")
-    process = guest.start(f"exec stdbuf -oL ibv_asyncwatch -d {name}")
-    process.expect("async event FD")
-    mark = guest.mark()
-
-    with coming_back(hca):
-        hca.set("catastrophic-error", PARITY_ERROR)
-
-    process.expect("IBV_EVENT_DEVICE_FATAL")
-    assert "internal parity error" in guest.log(mark)
-    assert hca.name == name
-    flood.stop()
-    process.stop()
-    lab.stop_opensm()
-    guest.run("rmmod ib_ipoib")
-    lab.start_opensm()
-    lab.start_ipoib()
-    lab.stop_opensm()
-    guest.run("rmmod ib_ipoib")
-
-
-def test_dead_card_flushes_each_request_once(lab, server, hca):
-    lab.start_opensm()
-    lab.stop_opensm()
+def test_dead_card_flushes_each_request_once(server, hca):
     with staying_dead(hca), server.session("kernel") as verbs:
         card = verbs.open(hca)
         qp, _ = connect(card.qp(), card.qp())
+        managed = card.cq(poll_context=WORKQUEUE)
+        drained = card.qp(send_cq=managed, recv_cq=managed)
+        connect(drained, card.qp())
+        drained.recv(5, id=-1)
         hca.set("pause-sends", True)
         qp.send(3, flags=0, id=10)
         qp.recv(4, id=20)
@@ -113,12 +48,15 @@ def test_dead_card_flushes_each_request_once(lab, server, hca):
         assert qp.query()["state"] == State.ERR
         assert qp.send_cq.poll() == qp.recv_cq.poll() == []
         hca.set("pause-sends", False)
+        verbs.call("drain", qp=drained.handle)
+        assert managed.tally() == (0, 5)
+        assert not masters_the_bus(hca)
 
 
 def test_hung_firmware_costs_one_timeout(server, hca):
     guest = hca.guest
-    mark = guest.mark()
-    with coming_back(hca), server.session("kernel") as verbs:
+    timeouts = driver_counter(hca, "cmd_timeouts")
+    with coming_back(hca) as mark, server.session("kernel") as verbs:
         card = verbs.open(hca)
         cq = card.cq()
         for _ in range(100):
@@ -128,6 +66,7 @@ def test_hung_firmware_costs_one_timeout(server, hca):
 
     guest.write(f"{hca.debugfs}/cmd_timeout_ms", 60000)
     assert len(re.findall("timed out", guest.log(mark))) == 1
+    assert driver_counter(hca, "cmd_timeouts") == timeouts + 1
 
 
 def test_unbind_does_not_wait_for_a_process(hca):
@@ -139,35 +78,54 @@ def test_unbind_does_not_wait_for_a_process(hca):
     assert bind(hca)
 
 
-def test_resets_stop_for_a_card_that_keeps_failing(lab):
+def reporter(hca):
+    found, = json.loads(health(hca, "show"))["health"][f"pci/{hca.pci}"]
+    return found
+
+
+def test_devlink_has_the_dump_and_can_recover(lab):
     hca = lab.hcas[0]
-    guest = hca.guest
-    guest.write(f"{hca.debugfs}/reset_backoff", 6)
+    guest, before = hca.guest, reporter(hca)
+    health(hca, "dump clear")
+    guest.run(f"devlink health set pci/{hca.pci} reporter fw_fatal "
+              "auto_recover false")
+    mark = guest.mark()
     hca.set("catastrophic-error", PARITY_ERROR)
-    guest.until(f"dmesg | grep -q '{hca.pci}: giving up after 6 resets' && "
-                f"! test -e {hca.sysfs}/infiniband")
-    guest.run(f"ibv_devinfo -d {lab.hcas[1].name}")
-    unbind(hca)
-    assert bind(hca)
+    guest.await_log("auto_recover is off", mark)
+    assert reporter(hca)["state"] == "error"
+    dump = json.loads(health(hca, "dump show"))
+    assert dump["reason"] == "catastrophic error: internal parity error"
+    assert dump["error_buffer"] == [PARITY_ERROR << 24 | 1] + 15 * [0]
+
+    health(hca, "recover")
+    assert masters_the_bus(hca)
+    guest.run(f"devlink health set pci/{hca.pci} reporter fw_fatal "
+              "auto_recover true")
+    with coming_back(hca):
+        hca.set("catastrophic-error", PARITY_ERROR)
+    after = reporter(hca)
+    assert (after["state"], after["error"], after["recover"]) == (
+        "healthy", before["error"] + 2, before["recover"] + 2)
 
 
-def fail_in_probe(hca, rules):
-    unbind(hca)
-    for rule in rules:
-        hca.set("command-fault", f"{rule},action=fail")
-        if bind(hca):
-            unbind(hca)
-        hca.guest.run(f"! test -e {hca.debugfs}")
-        assert not hca.get("command-fault"), f"the probe never met {rule}"
-    assert bind(hca)
+def test_resets_back_off_and_stop_while_other_cards_carry_on(lab):
+    hca, other = lab.hcas
+    guest = hca.guest
+    guest.write(f"{hca.debugfs}/reset_backoff", 2)
+    mark = guest.mark()
+    with switched(hca, {"command-fault": "QUERY_FW,action=fail,count=0"}):
+        hca.set("catastrophic-error", PARITY_ERROR)
+        guest.await_log("resetting the card", mark)
+        guest.run(f"ibv_devinfo -d {other.name}")
+        guest.await_log(f"{hca.pci}: giving up after 6 resets", mark)
 
-
-def test_probe_succeeds_after_failed_ones(hca):
-    early = {"arbel": ["MAP_FA", "MAP_ICM_AUX", "MAP_ICM,skip=2"],
-             "tavor": ["QUERY_DDR"]}
-    fail_in_probe(hca, [*early[hca.kind], "SW2HW_EQ,skip=1", "INIT_IB"])
-
-
-@pytest.mark.soak
-def test_each_of_the_first_commands_may_fail(hca):
-    fail_in_probe(hca, [f"any,skip={n}" for n in range(40)])
+    # Each wait lies between a failure and the next reset.
+    times = [float(time) for time in re.findall(
+        r"([\d.]+)\] .*: (?:card stopped|resetting the|cannot start)",
+        guest.console(mark))]
+    waits = [reset - failure for failure, reset in zip(times[::2], times[1::2])]
+    assert len(waits) == 4
+    assert all(wait > least - 0.1 for wait, least in zip(waits, (2, 4, 8, 16)))
+    guest.run(f"! test -e {hca.sysfs}/infiniband")
+    health(hca, "recover")
+    assert hca.name == "mthca0"

@@ -17,6 +17,7 @@ SETUPS = {
        for card in CARDS for driver in DRIVERS for guests in (1, 2)},
     **{f"{card}-ours-intx": pair(card, params={"msi_x": 0}) for card in CARDS},
     **{f"{card}-ours-iommu": pair(card, iommu=True) for card in CARDS},
+    "tavor-arbel-ours-6.1": pair("tavor", "arbel", kernel="debian-6.1"),
     **{f"{card}-{peer}-ours": pair(card, peer)
        for card, peer in itertools.combinations(CARDS, 2)},
     **{f"{card}-ours-{peer}-stock": [Host([Card(card, "c0")]),

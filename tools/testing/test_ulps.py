@@ -83,6 +83,35 @@ def test_srp(ports, form):
             lambda: fio.verify(a, f"/dev/{name}", form.disk_bytes))
 
 
+@cases("memfree", ["memfree"])
+def test_nvme(ports, form):
+    host, target = ports
+    before = driver_counter(target.hca, "send_with_inv_as_send")
+    with nvme.disk(host, target, form.disk_bytes) as path:
+        fio.verify(host, path, form.disk_bytes, block=4096)
+    assert driver_counter(target.hca, "send_with_inv_as_send") > before
+
+
+@cases("memfree", ["memfree"])
+def test_nfs(ports, form):
+    server, client = ports
+    before = driver_counter(server.hca, "send_with_inv_as_send")
+    with nfs.mounted(client, server) as folder:
+        fio.verify(client, f"{folder}/file", form.disk_bytes)
+    assert driver_counter(server.hca, "send_with_inv_as_send") > before
+
+
+@cases("tavor", [], quick=False)
+def test_nvme_host_fails_in_tavor_mode(ports, form):
+    """It sends a key that names no region, which the card refuses."""
+    host, target = ports
+    before = stat(host.hca, "bad-keys")
+    with nvme.exported(host, target, form.disk_bytes) as connect:
+        assert host.run(connect, check=False).status
+    assert stat(host.hca, "bad-keys") > before
+
+
+# Last, as DMA debugging reports only once, and RDS gives it cause.
 @cases("memfree")
 def test_rds_autosized_and_resized(ports, form):
     a, b = ports
@@ -118,31 +147,3 @@ def test_rds_rdma(ports, form, kind):
 @cases("memfree")
 def test_rds_reconnects(ports, form):
     rds.exchange_across_a_pull(*ports)
-
-
-@cases("memfree", ["memfree"])
-def test_nvme(ports, form):
-    host, target = ports
-    before = driver_counter(target.hca, "send_with_inv_as_send")
-    with nvme.disk(host, target, form.disk_bytes) as path:
-        fio.verify(host, path, form.disk_bytes, block=4096)
-    assert driver_counter(target.hca, "send_with_inv_as_send") > before
-
-
-@cases("memfree", ["memfree"])
-def test_nfs(ports, form):
-    server, client = ports
-    before = driver_counter(server.hca, "send_with_inv_as_send")
-    with nfs.mounted(client, server) as folder:
-        fio.verify(client, f"{folder}/file", form.disk_bytes)
-    assert driver_counter(server.hca, "send_with_inv_as_send") > before
-
-
-@cases("tavor", [], quick=False)
-def test_nvme_host_fails_in_tavor_mode(ports, form):
-    """It sends a key that names no region, which the card refuses."""
-    host, target = ports
-    before = stat(host.hca, "bad-keys")
-    with nvme.exported(host, target, form.disk_bytes) as connect:
-        assert host.run(connect, check=False).status
-    assert stat(host.hca, "bad-keys") > before

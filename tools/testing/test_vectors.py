@@ -5,7 +5,8 @@ import errno
 
 import pytest
 
-from cq_lab import GENERATIONS, card
+from cq_lab import GENERATIONS
+from family import card
 from kmod import Module
 from lab import Card, Host, Lab
 

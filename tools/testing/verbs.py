@@ -8,12 +8,15 @@ the kernel to modules/verbs_kernel.c.
 import contextlib
 import dataclasses
 import errno
+import re
+import select
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
+import cq_lab
 import kmod
 from lab import Guest, Hca, Port
 from lab.agent import TIMEOUT
@@ -103,8 +106,7 @@ class Server:
         guest.insmod("verbs_kernel")
         self._job = guest.start("exec verbs_server /dev/hvc0")
         self.pid = int(self._job.expect(r"serving as (\d+)\n")[1])
-        guest.terminal.settimeout(4 * TIMEOUT)
-        self._replies = guest.terminal.makefile("r")
+        self._received = b""
 
     def ask(self, line: str) -> kmod.Reply:
         return self.ask_all([line])[0]
@@ -115,18 +117,19 @@ class Server:
         return [self._reply(line) for line in lines]
 
     def _reply(self, line: str) -> kmod.Reply:
-        text = ""
-        while True:
-            try:
-                part = self._replies.readline()
-            except OSError:
-                part = ""
-            if not part:
+        terminal = self.guest.terminal
+        deadline = time.monotonic() + 4 * TIMEOUT
+        while not (end := re.search(rb"^status: .*\n", self._received, re.M)):
+            ready = select.select([terminal], [], [], 1)[0]
+            part = terminal.recv(1 << 16) if ready else b""
+            if not part and (ready or self._job.status is not None
+                             or time.monotonic() > deadline):
                 raise self.guest.failure(
                     f"no answer to `{line}` {self._job.output}")
-            text += part
-            if part.startswith("status: "):
-                return kmod.replies(text)[0]
+            self._received += part
+        text = self._received[:end.end()].decode()
+        self._received = self._received[end.end():]
+        return kmod.replies(text)[0]
 
     def file(self, pattern: str) -> tuple[str, str]:
         """Return the name and the first line of a file in the guest."""
@@ -413,12 +416,6 @@ def exchange(sender: Qp, receiver: Qp) -> None:
         Completion(77, length=receiver.header + Layout().length)]
 
 
-@contextlib.contextmanager
-def switched(hca: Hca, name: str, value: bool = True) -> Iterator[None]:
-    """Set a switch of the model for a while."""
-    before = hca.get(name)
-    hca.set(name, value)
-    try:
-        yield
-    finally:
-        hca.set(name, before)
+def switched(hca: Hca, name: str, value: bool = True
+             ) -> contextlib.AbstractContextManager[None]:
+    return cq_lab.switched(hca, {name: value})

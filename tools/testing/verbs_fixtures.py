@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pytest
 
 import family
-from lab import CARDS, Lab
+from lab import CARDS, Hca, Lab
 from verbs import SPACES, Context, Server, Verbs
 
 # One card of each generation, and the other two in `make soak`.
@@ -34,3 +34,16 @@ def near(request: pytest.FixtureRequest, lab: Lab, verbs: Verbs) -> Context:
 @pytest.fixture
 def far(lab: Lab, verbs: Verbs, near: Context) -> Context:
     return verbs.open(family.peer(lab, near.hca))
+
+
+@pytest.fixture(params=[0, 1], ids=["mem-free", "tavor"])
+def hca(request: pytest.FixtureRequest, lab: Lab) -> Hca:
+    """For a lab that has those two cards, in that order."""
+    which: int = request.param
+    return lab.hcas[which]
+
+
+@pytest.fixture
+def card(server: Server, hca: Hca) -> Iterator[Context]:
+    with server.session("kernel") as verbs:
+        yield verbs.open(hca)

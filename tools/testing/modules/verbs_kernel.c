@@ -17,6 +17,7 @@
 #define CHAIN		300
 #define GROUP_LID	0xc001
 #define QKEY		0x1234
+#define UNSET		0xa5
 
 enum kind { CARD, PD, CQ, SRQ, QP, AH, MEMBER };
 
@@ -296,10 +297,15 @@ static void *make_ah(struct kit_request *req, struct object *object)
 	struct rdma_ah_attr attr = path(kit_arg(req, "port", 1), kit_arg(req, "dlid", GROUP_LID));
 	long group = kit_arg(req, "group", 0);
 	union ib_gid gid = group_gid(group);
+	struct ib_ah *ah;
 
 	if (group)
 		rdma_ah_set_grh(&attr, &gid, 0, 0, 1, 0);
-	return rdma_create_ah(chosen_pd(req, object), &attr, RDMA_CREATE_AH_SLEEPABLE);
+	ah = rdma_create_ah(chosen_pd(req, object), &attr, RDMA_CREATE_AH_SLEEPABLE);
+	memset(&attr, 0, sizeof(attr));
+	if (!IS_ERR(ah) && !rdma_query_ah(ah, &attr))
+		kit_report(req, "dlid", rdma_ah_get_dlid(&attr));
+	return ah;
 }
 
 static void *make_member(struct kit_request *req, struct object *object)
@@ -424,6 +430,14 @@ static int do_modify_device(struct kit_request *req)
 	return card ? ib_modify_device(card->kit.device, kit_arg(req, "mask", 0), &change) : -EBADF;
 }
 
+static int do_query_port(struct kit_request *req)
+{
+	struct card *card = find_card(req);
+	struct ib_port_attr attr;
+
+	return card ? ib_query_port(card->kit.device, 1, &attr) : -EBADF;
+}
+
 static int do_fill(struct kit_request *req)
 {
 	long offset = kit_arg(req, "offset", 0), length = kit_arg(req, "length", 0);
@@ -457,6 +471,8 @@ static int do_modify(struct kit_request *req)
 		.path_mtu = kit_arg(req, "mtu", 0),
 		.path_mig_state = kit_arg(req, "migration", 0),
 		.qkey = QKEY,
+		.rq_psn = kit_arg(req, "psn", 0),
+		.sq_psn = kit_arg(req, "psn", 0),
 		.dest_qp_num = kit_arg(req, "dest_qpn", 0),
 		.qp_access_flags = kit_arg(req, "access", 0),
 		.ah_attr = path(port, kit_arg(req, "dlid", 0)),
@@ -481,9 +497,14 @@ static int do_query(struct kit_request *req)
 {
 	struct ib_qp *qp = find_ptr(req, "qp", QP);
 	struct ib_qp_init_attr init = {};
-	struct ib_qp_attr attr = {};
-	int err = qp ? ib_query_qp(qp, &attr, ~0, &init) : -EBADF;
+	struct ib_qp_attr attr;
+	int err;
 
+	memset(&attr, UNSET, sizeof(attr));
+	err = qp ? ib_query_qp(qp, &attr, ~0, &init) : -EBADF;
+	kit_report(req, "unset", !!memchr(&attr, UNSET, sizeof(attr)));
+	kit_report(req, "psn", attr.rq_psn);
+	kit_report(req, "min_rnr_timer", attr.min_rnr_timer);
 	kit_report(req, "state", attr.qp_state);
 	kit_report(req, "draining", attr.sq_draining);
 	kit_report(req, "migration", attr.path_mig_state);
@@ -703,6 +724,7 @@ static const struct kit_command commands[] = {
 	{ "qp", do_qp }, { "ah", do_ah }, { "member", do_member },
 	{ "destroy", do_destroy }, { "close", do_close },
 	{ "limits", do_limits }, { "modify_device", do_modify_device },
+	{ "query_port", do_query_port },
 	{ "fill", do_fill }, { "checksum", do_checksum },
 	{ "modify", do_modify }, { "query", do_query },
 	{ "modify_srq", do_modify_srq }, { "query_srq", do_query_srq },

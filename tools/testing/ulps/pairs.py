@@ -3,10 +3,12 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import pytest
 
+from debug_guest import DEBUG
 from lab import Card, Host, Lab, Port
 
 MIB = 1 << 20
@@ -16,30 +18,28 @@ _PARTITIONS = ("Default=0x7fff, ipoib: ALL=full;\n"
                f"Child={CHILD_PKEY & 0x7fff:#x}, ipoib: ALL=full;")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Form:
     """How thorough a run is."""
 
-    kernel: str
+    host: Mapping[str, Any]
     stream_bytes: int
     disk_bytes: int
     messages: int
     resizes: int
 
 
-SHORT = Form("debian", MIB, 16 * MIB, 12, 10)
-DEBUG = replace(SHORT, kernel="debug")
-FULL = Form("debian", 8 * MIB, 64 * MIB, 200, 100)
+SHORT = Form(DEBUG, MIB // 4, 8 * MIB, 12, 10)
+FULL = Form({}, 8 * MIB, 64 * MIB, 200, 100)
 
 
 def cases(first: str, full: Sequence[str] = GENERATIONS,
           quick: bool = True) -> pytest.MarkDecorator:
-    """Run the short forms on one generation; quick puts one in `make test`."""
+    """Run the short form on one generation; quick puts it in `make test`."""
     soak = pytest.mark.soak
     return pytest.mark.parametrize("form, ports", [
         pytest.param(SHORT, first, id=f"short-{first}",
                      marks=() if quick else soak),
-        pytest.param(DEBUG, first, id=f"debug-{first}", marks=soak),
         *(pytest.param(FULL, each, id=f"full-{each}", marks=soak)
           for each in full)], indirect=True, scope="module")
 
@@ -50,11 +50,11 @@ def two_guests(form: Form, params: Mapping[str, object],
                ) -> Iterator[Lab]:
     """Boot with these parameters, and properties for each generation."""
     hosts = [Host([Card(old, "c0", props=ddr), Card(new, "c1", props=memfree)],
-                  kernel=form.kernel, params=params)
+                  params=params, **form.host)
              for old, new in (("tavor", "arbel"), ("arbel-compat", "sinai"))]
     with Lab(hosts, up="driver", lifetime=4 * 3600) as lab:
         lab.guests[0].write("/run/partitions", _PARTITIONS)
-        lab.start_opensm("--Pconfig /run/partitions")
+        lab.start_opensm("--Pconfig /run/partitions --sweep 10")
         lab.start_ipoib()
         yield lab
 
@@ -68,6 +68,18 @@ def connections(port: Port) -> set[int]:
     """The RC QPs that the card holds ready to send."""
     return {qp["qpn"] for qp in port.hca.get("qps")
             if (qp["service"], qp["state"]) == ("rc", "rts")}
+
+
+@contextlib.contextmanager
+def silenced(*ports: Port) -> Iterator[None]:
+    """The link stays up, and loses all but the subnet manager's packets."""
+    for port in ports:
+        port.lose(10 ** 6)
+    try:
+        yield
+    finally:
+        for port in ports:
+            port.lose(0)
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@
 import contextlib
 import re
 import signal
+import socket
 from collections.abc import Iterator
 
 from cq_lab import eventually, stat
@@ -11,9 +12,34 @@ from lab import Job, LabError, Port
 from scenarios import fields
 
 from . import ipoib
-from .pairs import MIB, cable_pulled, connections
+from .pairs import MIB, cable_pulled, connections, silenced
 
 _PACKET_BYTES = 2048
+
+
+def _address(port: Port, number: int) -> str:
+    """A sockaddr_in after its family, for socat."""
+    return f"x{number:04x}{socket.inet_aton(port.ip).hex()}{'00' * 8}"
+
+
+def _introduce(a: Port, b: Port) -> None:
+    """Have each end create the connection itself, with a ping that is lost.
+
+    If a peer's request creates it, Linux's RDS takes two locks of one class,
+    and lockdep reports that and stops watching.
+    """
+    with silenced(a, b):
+        for here, there in ((a, b), (b, a)):
+            here.run(f"echo | socat -u - SOCKET-SENDTO:{socket.AF_RDS}:"
+                     f"{socket.SOCK_SEQPACKET:d}:0:{_address(there, 0)},"
+                     f"bind={_address(here, 1)}")
+
+
+def _excuse_teardown(*ports: Port) -> None:
+    """Linux's RDS unmaps its headers with a direction they were not given."""
+    for port in ports:
+        port.guest.allow_reports(r"different direction .*\[size=48 bytes\]",
+                                 "WARNING: .* check_unmap", "Mapped at:")
 
 
 @contextlib.contextmanager
@@ -22,6 +48,9 @@ def started(a: Port, b: Port, kind: str, count: int,
     """Yield the client on a and the server on b."""
     for port in (a, b):
         port.run("test -d /sys/module/rds_rdma || modprobe rds_rdma")
+    _excuse_teardown(a, b)
+    if a.guest.kernel.name == "debug" and not connections(a):
+        _introduce(a, b)
     with contextlib.ExitStack() as stack:
         server = b.start(f"exec rds_check serve {b.ip}")
         stack.callback(server.stop)

@@ -33,7 +33,7 @@ _REMOTE_PORT = "/sys/class/srp_remote_ports/port-*"
 
 
 @contextlib.contextmanager
-def _exported(target: Port, initiator: Port, size: int) -> Iterator[None]:
+def exported(target: Port, initiator: Port, size: int) -> Iterator[None]:
     port = f"srpt/0xfe80000000000000{target.guid:016x}"
     names = {"port": port, "group": f"{port}/tpgt_1", "pages": size // 4096,
              "acl": f"{port}/tpgt_1/acls/{initiator.guid:#034x}",
@@ -45,7 +45,9 @@ def _exported(target: Port, initiator: Port, size: int) -> Iterator[None]:
         target.run(_WITHDRAW.format(**names))
 
 
-def _discover(port: Port) -> str:
+def discover(port: Port) -> str:
+    port.guest.run("modprobe sd_mod && modprobe ib_srp reconnect_delay=2 "
+                   "fast_io_fail_tmo=off")
     umad = port.guest.out(f"cd {port.hca.sysfs}/infiniband_mad && "
                           f"grep -lx {port.number} umad*/port").split("/")[0]
     search = f"ibsrpdm -c -d /dev/infiniband/{umad}"
@@ -55,28 +57,34 @@ def _discover(port: Port) -> str:
     return found.splitlines()[-1]
 
 
+def log_in(initiator: Port, description: str) -> str:
+    """Return the name of the disk that discover() has described."""
+    guest = initiator.guest
+    guest.write(f"/sys/class/infiniband_srp/srp-{initiator.hca.name}-"
+                f"{initiator.number}/add_target",
+                f"{description},max_sect=2048,sg_tablesize={SEGMENTS},"
+                "tl_retry_count=2")
+    guest.until("test -b /dev/sd?")
+    # A busy host is no reason to abort a command.
+    return guest.out("cd /sys/block && for name in sd?; do "
+                     "echo 300 >$name/device/timeout; "
+                     "echo 1024 >$name/queue/max_sectors_kb; echo $name; done")
+
+
+def log_out(initiator: Port) -> None:
+    initiator.guest.run(f"for port in {_REMOTE_PORT}; do "
+                        "[ ! -e $port ] || echo 1 >$port/delete; done")
+    initiator.guest.until(f"! test -e {_REMOTE_PORT}")
+
+
 @contextlib.contextmanager
 def disk(initiator: Port, target: Port, size: int) -> Iterator[str]:
     """Log in to an empty disk, and yield its name."""
-    guest = initiator.guest
-    with _exported(target, initiator, size):
-        guest.run("modprobe sd_mod && modprobe ib_srp reconnect_delay=2 "
-                  "fast_io_fail_tmo=off")
-        guest.write(f"/sys/class/infiniband_srp/srp-{initiator.hca.name}-"
-                    f"{initiator.number}/add_target",
-                    f"{_discover(initiator)},max_sect=2048,"
-                    f"sg_tablesize={SEGMENTS},tl_retry_count=2")
+    with exported(target, initiator, size):
         try:
-            guest.until("test -b /dev/sd?")
-            name = guest.out("cd /dev && echo sd?")
-            # A busy host is no reason to abort a command.
-            guest.write(f"/sys/block/{name}/device/timeout", 300)
-            guest.write(f"/sys/block/{name}/queue/max_sectors_kb", 1024)
-            yield name
+            yield log_in(initiator, discover(initiator))
         finally:
-            guest.run(f"for port in {_REMOTE_PORT}; do echo 1 >$port/delete; "
-                      "done")
-            guest.until(f"! test -e {_REMOTE_PORT}")
+            log_out(initiator)
 
 
 def max_segments(port: Port, name: str) -> int:

@@ -115,8 +115,14 @@ static int do_card(void)
 	new->buffer = map(BUFFER_BYTES);
 	new->pd = ibv_alloc_pd(context);
 	new->mr = new->pd ? ibv_reg_mr(new->pd, new->buffer, BUFFER_BYTES, ALL_ACCESS) : NULL;
-	if (!new->mr)
-		err(1, "registering the buffer");
+	if (!new->mr) {
+		int status = created(CARD, NULL);
+
+		ibv_close_device(context);
+		munmap(new->buffer, BUFFER_BYTES);
+		free(new);
+		return status;
+	}
 	report("addr", (long)new->buffer);
 	report("inline_addr", (long)new->buffer);
 	report("lkey", new->mr->lkey);

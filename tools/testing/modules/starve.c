@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Stands between the driver and each function that it gets a resource from, and
+ * fails the call that a test asks for.  ../starve.py links the driver to it.
+ */
+#include <linux/dmapool.h>
+#include <linux/jhash.h>
+#include <linux/maple_tree.h>
+#include <linux/pci.h>
+#include <linux/stacktrace.h>
+#include <net/devlink.h>
+#include <rdma/ib_mad.h>
+#include <rdma/ib_umem.h>
+
+#include "kit_command.h"
+
+#define MAX_CALLS	4000
+#define FRAMES		6
+
+static struct call {
+	const char *function;
+	unsigned long caller;
+	u32 stack;
+} calls[MAX_CALLS];
+
+static atomic_t made, mappings;
+static int victim;
+
+static noinline bool must_fail(const char *function, unsigned long caller)
+{
+	unsigned long frames[FRAMES] = {};
+	int number = atomic_inc_return(&made);
+
+	stack_trace_save(frames, FRAMES, 2);
+	if (number <= MAX_CALLS)
+		calls[number - 1] = (struct call){ function, caller,
+						   jhash(frames, sizeof(frames), 0) };
+	return number == READ_ONCE(victim);
+}
+
+/* On x86-64 one prototype passes on the arguments of all these functions. */
+#define PARAMETERS long a, long b, long c, long d, long e, long f, long g, long h, long i
+
+static long forward(const char *name, unsigned long caller, void *function, long failure,
+		    PARAMETERS)
+{
+	long (*real)(PARAMETERS) = function;
+	long result = must_fail(name, caller) ? failure : real(a, b, c, d, e, f, g, h, i);
+
+	if (result && (function == pci_iomap || function == pci_iomap_range))
+		atomic_inc(&mappings);
+	return result;
+}
+
+#define STARVE(function, failure)							\
+long starve_##function(PARAMETERS);							\
+long starve_##function(PARAMETERS)							\
+{											\
+	return forward(#function, _RET_IP_, function, failure, a, b, c, d, e, f, g, h, i); \
+}											\
+EXPORT_SYMBOL_GPL(starve_##function)
+
+STARVE(__kmalloc_noprof, 0);
+STARVE(__kmalloc_cache_noprof, 0);
+STARVE(__kvmalloc_node_noprof, 0);
+STARVE(devm_kmalloc, 0);
+STARVE(dma_alloc_attrs, 0);
+STARVE(dma_pool_create, 0);
+STARVE(dma_pool_alloc, 0);
+STARVE(alloc_workqueue, 0);
+STARVE(__xa_insert, -ENOMEM);
+STARVE(ida_alloc_range, -ENOMEM);
+STARVE(mtree_alloc_range, -ENOMEM);
+STARVE(pci_request_regions, -EBUSY);
+STARVE(pci_iomap, 0);
+STARVE(pci_iomap_range, 0);
+STARVE(pci_store_saved_state, 0);
+STARVE(pci_alloc_irq_vectors, -ENOMEM);
+STARVE(request_threaded_irq, -ENOMEM);
+STARVE(devlink_alloc_ns, 0);
+STARVE(devlink_health_reporter_create, -ENOMEM);
+STARVE(_ib_alloc_device, 0);
+STARVE(ib_register_device, -ENOMEM);
+STARVE(ib_register_mad_agent, -ENOMEM);
+STARVE(ib_create_send_mad, -ENOMEM);
+STARVE(rdma_create_ah, -ENOMEM);
+STARVE(rdma_alloc_hw_stats_struct, 0);
+STARVE(ib_umem_get, -ENOMEM);
+
+void starve_pci_iounmap(struct pci_dev *pdev, void __iomem *address);
+void starve_pci_iounmap(struct pci_dev *pdev, void __iomem *address)
+{
+	atomic_dec(&mappings);
+	pci_iounmap(pdev, address);
+}
+EXPORT_SYMBOL_GPL(starve_pci_iounmap);
+
+/* Report on the calls so far, and count afresh.  Call @nth will fail, unless it is 0. */
+static int do_restart(struct kit_request *req)
+{
+	int count = atomic_xchg(&made, 0);
+	bool list = kit_arg(req, "list", 0);
+
+	kit_report(req, "struck", victim && count >= victim);
+	kit_report(req, "mappings", atomic_read(&mappings));
+	WRITE_ONCE(victim, kit_arg(req, "nth", 0));
+	for (int i = 0; list && i < min(count, MAX_CALLS); i++)
+		kit_print(req, "call%d: %s %pS %x\n", i + 1, calls[i].function,
+			  (void *)calls[i].caller, calls[i].stack);
+	return count > MAX_CALLS && list ? -E2BIG : 0;
+}
+
+static const struct kit_command commands[] = { { "restart", do_restart }, {} };
+static struct dentry *folder;
+
+static int __init starve_init(void)
+{
+	folder = kit_serve(commands);
+	return 0;
+}
+
+static void __exit starve_exit(void)
+{
+	debugfs_remove(folder);
+}
+
+module_init(starve_init);
+module_exit(starve_exit);
+MODULE_DESCRIPTION("Fails the InfiniHost driver's allocations, for tests");
+MODULE_LICENSE("Dual BSD/GPL");

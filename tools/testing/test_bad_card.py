@@ -1,0 +1,203 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What a card gets wrong is dropped and counted, or stops the card."""
+
+import collections
+import contextlib
+import re
+
+import pytest
+
+import kmod
+from cq_lab import cqs, driver_counter, eventually, stat, switched
+from debug_guest import DEBUG, HOURS, SEED, forms
+from failing import coming_back
+from lab import Lab, pair
+from verbs import Event, Refused, Type, connect
+
+pytest_plugins = ["verbs_fixtures"]
+
+COMPLETION, DRAINED, CQ_FAILED, CARD_FAILED, PORT, COMMAND = 0, 3, 4, 8, 9, 10
+DDR_CORRECTED, OVERFLOW, SRQ_FAILED, UNKNOWN = 14, 15, 18, 200
+COMPLETION_EQ = 1
+SOFTIRQ = 0
+KINDS = ("replies", "cqes", "events")
+DEPTH = 250
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab(pair("sinai", "tavor", **DEBUG), up="subnet",
+             lifetime=4 * HOURS) as lab:
+        lab.stop_opensm()
+        yield lab
+
+
+def invent(hca, kind, **fields):
+    hca.set("invent-events", ",".join(
+        f"{name}={value}" for name, value in {"type": kind, **fields}.items()))
+
+
+@contextlib.contextmanager
+def dropping(hca, count):
+    before = driver_counter(hca, "bad_events")
+    yield
+    eventually(lambda: driver_counter(hca, "bad_events"), before + count)
+
+
+def new_cq(card):
+    others = cqs(card.hca)
+    cq = card.cq()
+    cqn, = cqs(card.hca).keys() - others
+    return cq, cqn
+
+
+def test_a_late_event_spares_the_next_user_of_the_index(hca, card):
+    cq, old_cqn = new_cq(card)
+    old = card.qp(send_cq=cq, recv_cq=cq)
+    old.destroy()
+    cq.destroy()
+    cq, cqn = new_cq(card)
+    qp = card.qp(send_cq=cq, recv_cq=cq)
+    assert (cqn ^ old_cqn) & 0xffff == (qp.qpn ^ old.qpn) & 0xffff == 0
+
+    with dropping(hca, 3):
+        invent(hca, DRAINED, subject=old.qpn)
+        invent(hca, CQ_FAILED, subject=old_cqn)
+        invent(hca, COMPLETION, subject=old_cqn, eq=COMPLETION_EQ)
+    invent(hca, DRAINED, subject=qp.qpn)
+    card.verbs.wait_event(Event.SQ_DRAINED, qp.handle)
+    assert card.verbs.events() == [(Event.SQ_DRAINED, qp.handle)]
+
+
+def test_events_for_a_cq_that_is_being_destroyed(hca, card):
+    for _ in range(5):
+        cq, cqn = new_cq(card)
+        before = stat(hca, "command-HW2SW_CQ")
+        with switched(hca, {"command-fault": "HW2SW_CQ,action=delay,ms=50"}):
+            invent(hca, COMPLETION, subject=cqn, eq=COMPLETION_EQ, count=2000)
+            cq.destroy()
+        assert stat(hca, "command-HW2SW_CQ") == before + 1
+        with dropping(hca, 100):
+            invent(hca, COMPLETION, subject=cqn, eq=COMPLETION_EQ, count=100)
+
+
+def test_repeated_and_invented_tokens_complete_nothing(hca, card):
+    qp = card.qp()
+    qp.to_init()
+    with dropping(hca, 20), switched(
+            hca, {"command-fault": "QUERY_QP,action=repeat,count=20"}):
+        qp.call("query", times=20, qp=qp.handle)
+    with dropping(hca, 16):
+        for slot in range(16):
+            invent(hca, COMMAND, subject=slot)
+    assert qp.query()["port"] == 1
+
+
+def test_an_srq_error_reaches_its_owner(hca, card):
+    srq = card.srq()
+    srqn, = hca.get("srqs")
+    invent(hca, SRQ_FAILED, subject=srqn)
+    card.verbs.wait_event(Event.SRQ_ERR, srq.handle)
+
+
+def test_senseless_events_cannot_flood_the_log(hca):
+    def logged():
+        invent(hca, DDR_CORRECTED)
+        return "corrected an error in its memory" in hca.guest.log(mark)
+
+    mark = hca.guest.mark()
+    # An earlier test may have used up the log's allowance.
+    eventually(logged, True)
+    for kind in (UNKNOWN, PORT, COMMAND):
+        with dropping(hca, 1000):
+            invent(hca, kind, count=1000)
+    assert hca.guest.log(mark).count(hca.pci) < 100
+
+
+def post_and_query(card):
+    """Give the card much to lie about; return the IDs that were polled."""
+    srq = card.srq(DEPTH)
+    by_core = card.cq(8 * DEPTH, poll_context=SOFTIRQ)
+    by_test = card.cq(DEPTH)
+    deep = {"max_send_wr": DEPTH, "send_cq": by_core, "recv_cq": by_core}
+    pairs = [connect(card.qp(kind, **deep), card.qp(kind, **deep, **receiver))
+             for kind, receiver in ((Type.RC, {"max_recv_wr": DEPTH}),
+                                    (Type.RC, {"srq": srq}),
+                                    (Type.UD, {"max_recv_wr": DEPTH}))]
+    polled = connect(*(card.qp(send_cq=by_test, recv_cq=by_test)
+                       for _ in range(2)))
+
+    lies = {f"corrupt-{kind}-ppm": 10 ** 6 for kind in KINDS}
+    with switched(card.hca, lies | {"corrupt-cqes-ppm": 600_000}):
+        sent = stat(card.hca, "messages-received")
+        for (a, b), receiver in zip(pairs, (None, srq, None)):
+            (receiver or b).recv(DEPTH, id=-1)
+            a.send(DEPTH, id=-1)
+        polled[1].recv(16, id=100)
+        polled[0].send(16, id=200)
+        eventually(lambda: stat(card.hca, "messages-received") - sent,
+                   3 * DEPTH + 16)
+
+        questions = [kmod.request("query", qp=qp.handle)
+                     for each in pairs for qp in each] + [
+            kmod.request("query_srq", srq=srq.handle),
+            kmod.request("query_port", card=card.handle),
+            kmod.request("member", card=card.handle, qp=pairs[2][0].handle)]
+        card.verbs.server.ask_all([f"kernel 20 {line}"
+                                   for line in 8 * questions])
+
+        ids = []
+        while runs := [value for name, value in card.verbs.call(
+                "poll", cq=by_test.handle).items() if name.startswith("run")]:
+            for count, first in (map(int, run.split()[:2]) for run in runs):
+                ids += range(first, first + count)
+        assert sum(by_core.tally()) <= 6 * DEPTH
+    return ids
+
+
+@forms("goal", 1000, 100_000)
+def test_corrupt_replies_cqes_and_events(lab, server, hca, goal):
+    def lies():
+        return {kind: stat(hca, f"corrupt-{kind}") - before[kind]
+                for kind in KINDS}
+
+    before = {kind: stat(hca, f"corrupt-{kind}") for kind in KINDS}
+    hca.set("corrupt-seed", SEED)
+    mark = hca.guest.mark()
+    while sum(lies().values()) < goal:
+        with server.session("kernel") as verbs:
+            ids = collections.Counter(post_and_query(verbs.open(hca)))
+        assert ids.keys() <= {*range(100, 116), *range(200, 216)}
+        assert set(ids.values()) <= {1}, ids
+    print(lies())
+    assert all(lies().values()) and driver_counter(hca, "bad_cqes")
+    assert "card stopped" not in hca.guest.log(mark)
+
+
+def test_an_impossible_qp_state_is_an_error(hca, card):
+    qp = card.qp()
+    qp.to_init()
+    hca.set("command-fault", "QUERY_QP,action=patch,offset=8,value=0xffffffff")
+    with pytest.raises(Refused):
+        qp.query()
+    assert qp.query()["port"] == 1
+
+
+# These reset the card and leave its port down, so they come last.
+@pytest.mark.parametrize("kind, count, reason", [
+    (UNKNOWN, 10 ** 9, r"it floods event queue \d"),
+    pytest.param(CARD_FAILED, 1, "it raised a fatal event",
+                 marks=pytest.mark.soak),
+    pytest.param(OVERFLOW, 1, r"event queue \d overflowed",
+                 marks=pytest.mark.soak)],
+    ids=["flood", "fatal", "overflow"])
+def test_the_card_is_reset(hca, kind, count, reason):
+    with coming_back(hca) as mark:
+        invent(hca, kind, count=count)
+    assert re.search(f"card stopped: {reason}", hca.guest.log(mark))
+
+
+@pytest.mark.soak
+def test_nothing_has_leaked(lab):
+    lab.unload()
+    assert not lab.guests[0].scan_leaks()

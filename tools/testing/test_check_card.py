@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""scripts/check-card, as the owner of a card would run it."""
+
+import re
+
+import pytest
+
+from lab import cache, pair
+
+SCRIPT = f"{cache.CHECKOUT}/scripts/check-card -o /out/report"
+PAGE = cache.CHECKOUT / "Documentation/infiniband/mthca/hardware.rst"
+
+
+@pytest.mark.soak
+def test_the_report_tells_what_each_card_did(boot):
+    lab = boot(pair("sinai", "tavor"), up="boot")
+    guest = lab.guests[0]
+    assert "drives no such card" in guest.run(SCRIPT, check=False).stderr
+    lab.load()
+    assert "is active" in guest.run(SCRIPT, check=False).stderr
+    lab.start_opensm()
+    lab.stop_opensm()
+    page = PAGE.read_text()
+    assumptions = page.count("\n   * - ") - page.count("* - Assumption")
+
+    for hca, other in (lab.hcas, reversed(lab.hcas)):
+        received = other.get("stats")["packets-received"]
+        output = guest.out(f"{SCRIPT} -d {hca.name}", timeout=900)
+        assert other.get("stats")["packets-received"] == received
+        report = (lab.out / "report").read_text()
+        assert output.count(": passed") == 16, output
+        assert f"fw_ver: {guest.read(f'{hca.sysfs}/infiniband/*/fw_ver')}" \
+            in report
+        verdicts = re.findall(r"^    (.*)", report, re.M)
+        assert len(verdicts) == assumptions
+        assert ("pingpong_rc passed" in verdicts) == (hca.kind == "tavor")
+    print(report)
+
+    hca.set("command-fault", "RESIZE_CQ,action=fail,count=0")
+    job = guest.run(f"PATH=/nowhere PYTHONPATH={cache.CHECKOUT}/tools "
+                    f"/usr/bin/python3 -m card_check -o /out/report "
+                    f"-d {hca.name}", timeout=900, check=False)
+    report = (lab.out / "report").read_text()
+    assert job.status == 1
+    assert "    shrink_refused FAILED" in report
+    assert "untried: ibv_rc_pingpong is not installed" in report

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Fatal errors under IPoIB, SRP and a process lose no acknowledged write.
+
+The IOMMU shows any DMA to memory that the driver has given back.
+"""
+
+import random
+import time
+
+import pytest
+
+from cq_lab import driver_counter, eventually, stat
+from debug_guest import DEBUG, HOURS, SEED
+from failing import PARITY_ERROR, coming_back, rejoin, traffic
+from lab import Lab, pair
+from ulps import fio, srp
+
+DISK_BYTES = 32 << 20
+soak = pytest.mark.soak
+
+
+def one_error(lab, disk, target, rng):
+    """Return the disk's new name, and how many writes were checked."""
+    victim, peer = lab.ports
+    hca, guest = victim.hca, victim.guest
+    with traffic(victim, peer):
+        writes = fio.Interrupted(victim, f"/dev/{disk}", DISK_BYTES,
+                                 rng.getrandbits(31))
+        guest.until(f"read -r _ _ _ _ done _ </sys/block/{disk}/stat; "
+                    "[ $done -gt 40 ]")
+        time.sleep(rng.uniform(0, 1))
+        sent = stat(hca, "packets-sent")
+        eventually(lambda: stat(hca, "packets-sent") > sent, True)
+        with coming_back(hca):
+            hca.set("catastrophic-error", PARITY_ERROR)
+        assert writes.job.wait(check=False).status, "fio was not interrupted"
+
+    rejoin(lab, [victim])
+    disk = srp.log_in(victim, target)
+    return disk, writes.verify(f"/dev/{disk}")
+
+
+@pytest.mark.parametrize("kind, errors", [
+    ("sinai", 1), pytest.param("tavor", 1, marks=soak),
+    pytest.param("sinai", 100, marks=soak),
+    pytest.param("tavor", 100, marks=soak)])
+def test_the_device_returns_each_time(kind, errors):
+    rng = random.Random(SEED)
+    hosts = pair(kind, "sinai", iommu=True, params={"fast_reg": 1}, **DEBUG)
+    with Lab(hosts, lifetime=12 * HOURS) as lab:
+        victim, peer = lab.ports
+        name = victim.hca.name
+        with srp.exported(peer, victim, DISK_BYTES):
+            target = srp.discover(victim)
+            disk = srp.log_in(victim, target)
+            for error in range(1, errors + 1):
+                disk, checked = one_error(lab, disk, target, rng)
+                print(f"error {error}: {checked} writes checked", flush=True)
+                assert checked and victim.hca.name == name
+                assert driver_counter(victim.hca, "resets") == error
+                lab.check()
+            srp.log_out(victim)
