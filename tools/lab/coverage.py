@@ -6,6 +6,7 @@ until that file changes.
 """
 
 import json
+import os
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,7 +50,8 @@ def _measure(folder: Path) -> dict[str, Lines]:
 
 def collect(guest: "Guest") -> None:
     """Add what a guest has run of this checkout's driver."""
-    if guest.kernel.name != "debug" or not guest.ran_own_build:
+    if not (os.environ.get("MTHCA_COVERAGE") and guest.ran_own_build
+            and guest.kernel.name == "debug"):
         return
     folder = guest.folder / "gcov"
     folder.mkdir(exist_ok=True)
@@ -75,7 +77,7 @@ def report() -> None:
         lines = _read(_record(name, content))
         if not lines and name.endswith(".c"):
             raise LabError(f"no guest of the debug kernel has run {name} as "
-                           "it is now; run `make test` or `make soak`")
+                           "it is now; run `MTHCA_COVERAGE=1 make test`")
         missed = sorted(int(line) for line, hit in lines.items() if not hit)
         ran += len(lines) - len(missed)
         total += len(lines)

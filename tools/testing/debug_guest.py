@@ -14,6 +14,10 @@ DEBUG: dict[str, Any] = {"kernel": "debug", "cpus": 1, "kernel_args": (
     "ib_core.recv_queue_size=64", "ib_core.send_queue_size=64",
     "ib_ipoib.recv_queue_size=32", "ib_ipoib.send_queue_size=32")}
 
+# For tests that the debug kernel makes too slow for `make test`.
+EITHER_KERNEL = [pytest.param({"kernel": "debian", "cpus": 1}, id="debian"),
+                 pytest.param(DEBUG, id="debug", marks=pytest.mark.soak)]
+
 
 def debug_with(*kernel_args: str) -> dict[str, Any]:
     return DEBUG | {"kernel_args": (*DEBUG["kernel_args"], *kernel_args)}

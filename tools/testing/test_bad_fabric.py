@@ -5,14 +5,13 @@ import pytest
 
 import scenarios
 from cq_lab import stat
-from debug_guest import DEBUG, SEED, forms
+from debug_guest import EITHER_KERNEL, SEED, forms
 from lab import Lab, pair
 
 
-@pytest.fixture(scope="module")
-def lab():
-    with Lab(pair("sinai", "tavor", **DEBUG)) as lab:
-        lab.stop_opensm()
+@pytest.fixture(scope="module", params=EITHER_KERNEL)
+def lab(request):
+    with Lab(pair("sinai", "tavor", **request.param)) as lab:
         yield lab
 
 

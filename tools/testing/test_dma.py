@@ -19,7 +19,6 @@ SETUPS = {
 @pytest.fixture(scope="module", params=SETUPS)
 def lab(request):
     with Lab(pair("sinai", "tavor", **SETUPS[request.param])) as lab:
-        lab.stop_opensm()
         yield lab
 
 

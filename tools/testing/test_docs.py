@@ -40,7 +40,8 @@ def explained(message):
     """In the manual, capitals and dots stand for what varies."""
     page = " ".join((MANUAL / "troubleshooting.rst").read_text().split())
     for quote in re.findall("``(.*?)``", page):
-        words = re.sub(r"\b(N|COMMAND|OWNER|PARAMETER|STAGE)\b", "%", quote)
+        words = re.sub(r"\b(N|COMMAND|OWNER|PARAMETER|STAGE|ERROR)\b", "%",
+                       quote)
         pattern = ".*".join(map(re.escape, re.split(r" ?\.\.\. ?", words)))
         if " " in quote and re.search(pattern, message):
             return True

@@ -15,8 +15,7 @@ from failing import PARITY_ERROR, coming_back, rejoin, traffic
 from lab import Lab, pair
 from ulps import fio, srp
 
-DISK_BYTES = 32 << 20
-soak = pytest.mark.soak
+DISK_BYTES = 128 << 20
 
 
 def one_error(lab, disk, target, rng):
@@ -40,13 +39,13 @@ def one_error(lab, disk, target, rng):
     return disk, writes.verify(f"/dev/{disk}")
 
 
-@pytest.mark.parametrize("kind, errors", [
-    ("sinai", 1), pytest.param("tavor", 1, marks=soak),
-    pytest.param("sinai", 100, marks=soak),
-    pytest.param("tavor", 100, marks=soak)])
-def test_the_device_returns_each_time(kind, errors):
+@pytest.mark.parametrize("kind", ["sinai", "tavor"])
+@pytest.mark.parametrize("host, errors", [
+    pytest.param({"cpus": 1}, 1, id="short"),
+    pytest.param(DEBUG, 100, id="full", marks=pytest.mark.soak)])
+def test_the_device_returns_each_time(kind, host, errors):
     rng = random.Random(SEED)
-    hosts = pair(kind, "sinai", iommu=True, params={"fast_reg": 1}, **DEBUG)
+    hosts = pair(kind, "sinai", iommu=True, params={"fast_reg": 1}, **host)
     with Lab(hosts, lifetime=12 * HOURS) as lab:
         victim, peer = lab.ports
         name = victim.hca.name

@@ -7,19 +7,22 @@ import pytest
 
 import scenarios
 from cq_lab import driver_counter, eventually, stat
-from debug_guest import DEBUG
+from debug_guest import EITHER_KERNEL
 from failing import rejoin, traffic
-from lab import Lab, initramfs, pair
+from lab import Lab, initramfs, kernel, pair
 
-soak = pytest.mark.soak
 MEM_FREE, TAVOR_MODE = range(2)
 
 
-@pytest.fixture(scope="module")
-def lab():
-    # A faster port would never say that its link is back after a reset.
+@pytest.fixture(scope="module", params=EITHER_KERNEL)
+def lab(request):
+    qemu_args = [
+        # A faster port would never say that its link is back after a reset.
+        "-global", "pcie-root-port.x-speed=2_5",
+        # On waking, QEMU would load an ELF kernel afresh over the running one.
+        "-kernel", str(kernel.get(request.param["kernel"]).image)]
     hosts = pair("sinai", "arbel-compat", props={"aer": True},
-                 qemu_args=["-global", "pcie-root-port.x-speed=2_5"], **DEBUG)
+                 qemu_args=qemu_args, **request.param)
     with Lab(hosts) as lab:
         yield lab
 
@@ -29,9 +32,8 @@ def flows_again(lab, returned):
     scenarios.pingpong("rc", "-e -r 16", *lab.ports)
 
 
-@pytest.mark.parametrize("which, error", [
-    (MEM_FREE, "MALF_TLP"), pytest.param(TAVOR_MODE, "MALF_TLP", marks=soak),
-    pytest.param(MEM_FREE, "POISON_TLP", marks=soak)])
+@pytest.mark.parametrize("which, error", [(MEM_FREE, "MALF_TLP"),
+                                          (TAVOR_MODE, "POISON_TLP")])
 def test_a_pci_error(lab, which, error):
     """The first kind is fatal to the link, and the second is not."""
     port = lab.ports[which]
@@ -47,8 +49,7 @@ def test_a_pci_error(lab, which, error):
     flows_again(lab, [port])
 
 
-@pytest.mark.parametrize("which", [pytest.param(MEM_FREE, marks=soak),
-                                   TAVOR_MODE])
+@pytest.mark.parametrize("which", [MEM_FREE, TAVOR_MODE])
 def test_surprise_removal_and_reinsertion(lab, which):
     port = lab.ports[which]
     hca, guest = port.hca, port.guest
@@ -78,6 +79,9 @@ def test_suspend_and_resume(lab):
         assert not stat(lab.hcas[MEM_FREE], "icm-pages")
         guest.qmp("system_wakeup")
         sleeper.wait()
+        # The shares' driver does not notice that its devices have been reset.
+        guest.run("cd /sys/bus/virtio/drivers/9pnet_virtio && for name in "
+                  "virtio*; do echo $name >unbind; echo $name >bind; done")
         guest.mount_shares()
     flows_again(lab, lab.ports)
 

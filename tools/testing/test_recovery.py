@@ -7,7 +7,7 @@ import re
 import pytest
 
 from cq_lab import driver_counter, switched
-from debug_guest import DEBUG
+from debug_guest import EITHER_KERNEL
 from failing import (PARITY_ERROR, bind, coming_back, health, masters_the_bus,
                      staying_dead, unbind)
 from lab import Lab, pair
@@ -18,9 +18,9 @@ pytest_plugins = ["verbs_fixtures"]
 WORKQUEUE = 1
 
 
-@pytest.fixture(scope="module")
-def lab():
-    with Lab(pair("sinai", "tavor", **DEBUG), up="subnet") as lab:
+@pytest.fixture(scope="module", params=EITHER_KERNEL)
+def lab(request):
+    with Lab(pair("sinai", "tavor", **request.param), up="subnet") as lab:
         lab.stop_opensm()
         yield lab
 

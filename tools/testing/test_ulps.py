@@ -84,21 +84,23 @@ def test_srp(ports, form):
 
 
 @cases("memfree", ["memfree"])
-def test_nvme(ports, form):
-    host, target = ports
-    before = driver_counter(target.hca, "send_with_inv_as_send")
-    with nvme.disk(host, target, form.disk_bytes) as path:
-        fio.verify(host, path, form.disk_bytes, block=4096)
-    assert driver_counter(target.hca, "send_with_inv_as_send") > before
-
-
-@cases("memfree", ["memfree"])
 def test_nfs(ports, form):
     server, client = ports
     before = driver_counter(server.hca, "send_with_inv_as_send")
     with nfs.mounted(client, server) as folder:
         fio.verify(client, f"{folder}/file", form.disk_bytes)
     assert driver_counter(server.hca, "send_with_inv_as_send") > before
+
+
+# DMA debugging reports only once, and NVMe and RDS give it cause, so they are
+# the last.
+@cases("memfree", ["memfree"])
+def test_nvme(ports, form):
+    host, target = ports
+    before = driver_counter(target.hca, "send_with_inv_as_send")
+    with nvme.disk(host, target, form.disk_bytes) as path:
+        fio.verify(host, path, form.disk_bytes, block=4096)
+    assert driver_counter(target.hca, "send_with_inv_as_send") > before
 
 
 @cases("tavor", [], quick=False)
@@ -111,7 +113,6 @@ def test_nvme_host_fails_in_tavor_mode(ports, form):
     assert stat(host.hca, "bad-keys") > before
 
 
-# Last, as DMA debugging reports only once, and RDS gives it cause.
 @cases("memfree")
 def test_rds_autosized_and_resized(ports, form):
     a, b = ports

@@ -3,10 +3,12 @@
  * Checked traffic over RDS's InfiniBand transport.
  *
  *   rds_check serve LOCAL
+ *   rds_check ping LOCAL PEER
  *   rds_check datagrams|read|write LOCAL SERVER COUNT LARGEST
  *
  * The server answers each request, and both ends check every byte and the
  * order.  "read" and "write" are what the server does to the client's memory.
+ * "ping" waits for no answer.
  * SIGUSR1 makes the client finish early.  It then waits to be killed.
  */
 
@@ -322,6 +324,14 @@ int main(int argc, char **argv)
 		serve();
 		return 0;
 	}
+	if (argc == 4 && !strcmp(argv[1], "ping")) {
+		open_socket(argv[2]);
+		peer = parse_host(argv[3]);
+		peer.sin_port = 0;
+		if (sendto(sock, "", 0, 0, (struct sockaddr *)&peer, sizeof(peer)))
+			err(1, "sendto");
+		return 0;
+	}
 	for (enum kind kind = 0; argc == 6 && kind < END; kind++) {
 		unsigned long largest = strtoul(argv[5], NULL, 0);
 
@@ -332,5 +342,5 @@ int main(int argc, char **argv)
 		peer = parse_host(argv[3]);
 		drive(kind, strtoul(argv[4], NULL, 0), largest);
 	}
-	errx(2, "usage: serve LOCAL, or datagrams|read|write LOCAL SERVER COUNT LARGEST");
+	errx(2, "usage: serve LOCAL | ping LOCAL PEER | datagrams|read|write LOCAL SERVER COUNT LARGEST");
 }

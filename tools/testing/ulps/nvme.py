@@ -35,6 +35,10 @@ def exported(host: Port, target: Port, size: int) -> Iterator[str]:
     target.run(_EXPORT.format(size=size, ip=target.ip))
     try:
         host.run("modprobe nvme_rdma")
+        # Linux's NVMe drivers map small buffers that share a cache line.
+        for port in (host, target):
+            port.guest.allow_reports("cacheline tracking EEXIST", "Mapped at:",
+                                     "WARNING: .* add_dma_entry")
         yield (f"nvme connect -t rdma -a {target.ip} -s 4420 -n lab "
                "--keep-alive-tmo 600")
     finally:

@@ -4,7 +4,6 @@
 import contextlib
 import re
 import signal
-import socket
 from collections.abc import Iterator
 
 from cq_lab import eventually, stat
@@ -17,11 +16,6 @@ from .pairs import MIB, cable_pulled, connections, silenced
 _PACKET_BYTES = 2048
 
 
-def _address(port: Port, number: int) -> str:
-    """A sockaddr_in after its family, for socat."""
-    return f"x{number:04x}{socket.inet_aton(port.ip).hex()}{'00' * 8}"
-
-
 def _introduce(a: Port, b: Port) -> None:
     """Have each end create the connection itself, with a ping that is lost.
 
@@ -30,9 +24,7 @@ def _introduce(a: Port, b: Port) -> None:
     """
     with silenced(a, b):
         for here, there in ((a, b), (b, a)):
-            here.run(f"echo | socat -u - SOCKET-SENDTO:{socket.AF_RDS}:"
-                     f"{socket.SOCK_SEQPACKET:d}:0:{_address(there, 0)},"
-                     f"bind={_address(here, 1)}")
+            here.run(f"rds_check ping {here.ip} {there.ip}")
 
 
 def _excuse_teardown(*ports: Port) -> None:
