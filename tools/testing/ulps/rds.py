@@ -40,6 +40,10 @@ def started(a: Port, b: Port, kind: str, count: int,
     """Yield the client on a and the server on b."""
     for port in (a, b):
         port.run("test -d /sys/module/rds_rdma || modprobe rds_rdma")
+    # Two slow hosts that are equally eager keep rejecting each other.
+    max(a, b, key=lambda port: port.ip).run(
+        "cd /proc/sys/net/rds && echo 30000 >reconnect_max_delay_ms && "
+        "echo 30000 >reconnect_min_delay_ms")
     _excuse_teardown(a, b)
     if a.guest.kernel.name == "debug" and not connections(a):
         _introduce(a, b)
