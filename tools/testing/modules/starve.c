@@ -14,6 +14,10 @@
 
 #include "kit_command.h"
 
+/* No C code calls what is exported here. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+#pragma GCC diagnostic ignored "-Wmissing-declarations"
+
 #define MAX_CALLS	4000
 #define FRAMES		6
 
@@ -53,7 +57,6 @@ static long forward(const char *name, unsigned long caller, void *function, long
 }
 
 #define STARVE(function, failure)							\
-long starve_##function(PARAMETERS);							\
 long starve_##function(PARAMETERS)							\
 {											\
 	return forward(#function, _RET_IP_, function, failure, a, b, c, d, e, f, g, h, i); \
@@ -87,7 +90,6 @@ STARVE(rdma_create_ah, -ENOMEM);
 STARVE(rdma_alloc_hw_stats_struct, 0);
 STARVE(ib_umem_get, -ENOMEM);
 
-void starve_pci_iounmap(struct pci_dev *pdev, void __iomem *address);
 void starve_pci_iounmap(struct pci_dev *pdev, void __iomem *address)
 {
 	atomic_dec(&mappings);

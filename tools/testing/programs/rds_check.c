@@ -342,5 +342,5 @@ int main(int argc, char **argv)
 		peer = parse_host(argv[3]);
 		drive(kind, strtoul(argv[4], NULL, 0), largest);
 	}
-	errx(2, "usage: serve LOCAL | ping LOCAL PEER | datagrams|read|write LOCAL SERVER COUNT LARGEST");
+	errx(2, "usage: serve LOCAL | ping LOCAL PEER | KIND LOCAL SERVER COUNT LARGEST");
 }

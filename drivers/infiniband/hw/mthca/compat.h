@@ -18,7 +18,7 @@
 #else
 #define mthca_cq_call			uverbs_attr_bundle
 #define mthca_cq_call_udata(call)	(&(call)->driver_udata)
-#define mthca_devlink_name_driver(req)	0
+#define mthca_devlink_name_driver(req)	((void)(req), 0)
 #endif
 
 /* Stable kernels gained this operation. */

@@ -13,8 +13,8 @@
 #define EXTENDED	IB_USER_VERBS_CMD_FLAG_EXTENDED
 
 /* DMA debugging objects to a page that is pinned many times over. */
-static char memory[1024 * PAGE] __attribute__((__aligned__(PAGE)));
-static char records[2][RECORD_PAGES + 1][PAGE] __attribute__((__aligned__(PAGE)));
+static _Alignas(PAGE) char memory[1024 * PAGE];
+static _Alignas(PAGE) char records[2][RECORD_PAGES + 1][PAGE];
 
 static void *shape(struct call *call, size_t core_in, size_t own_in, size_t core_out,
 		   size_t own_out)

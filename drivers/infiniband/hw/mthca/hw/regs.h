@@ -26,7 +26,6 @@
 #define MTHCA_HCR_GO			BIT(23)
 #define MTHCA_HCR_EVENT			BIT(22)
 #define MTHCA_HCR_VARIANT		GENMASK(15, 12)
-#define MTHCA_HCR_OPCODE		GENMASK(11, 0)
 
 /* Offsets in a UAR page. */
 #define MTHCA_UAR_SEND			0x10

@@ -20,7 +20,6 @@ struct mthca_wqe {
 	__be32 immediate;
 };
 
-#define MTHCA_WQE_ADDRESS		GENMASK(31, 6)
 /* Stands for the opcode in receive links, which must not be zero. */
 #define MTHCA_WQE_RECV_LINK		1
 
@@ -60,7 +59,6 @@ struct mthca_pointer {
 	__be64 address;
 };
 
-#define MTHCA_POINTER_LENGTH		GENMASK(30, 0)
 #define MTHCA_MAX_MESSAGE		SZ_2G
 
 /* The key of the pointer that ends a short scatter list. */
