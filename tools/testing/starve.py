@@ -75,8 +75,6 @@ class Starver(Module):
     def allocations(self, work: Callable[[], object], most: int | None
                     ) -> Iterator[str]:
         """Learn what work calls; yield with each of those calls set to fail."""
-        # What the driver keeps from the first time is not asked for again.
-        work()
         calls = self.calls(work)
         runs = collections.defaultdict(list)
         for nth, call in calls.items():
@@ -93,7 +91,6 @@ class Starver(Module):
 def commands(hca: Hca, work: Callable[[], object], most: int | None
              ) -> Iterator[str]:
     """Learn what work commands; yield with each of those set to fail."""
-    work()
     before = hca.get("stats")
     work()
     runs = [[f"{name.removeprefix('command-')},skip={skip},action=fail"

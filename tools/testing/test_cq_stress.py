@@ -29,7 +29,9 @@ def lab():
         yield lab
 
 
-@pytest.mark.parametrize("kind", CARDS)
+@pytest.mark.parametrize("kind", [
+    kind if kind in GENERATIONS else pytest.param(kind, marks=pytest.mark.soak)
+    for kind in CARDS])
 def test_ten_seconds(lab, kind):
     hca = card(lab, kind)
     before = stat(hca, "resizes-nonempty")

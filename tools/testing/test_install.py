@@ -4,6 +4,8 @@
 import shlex
 import subprocess
 
+import pytest
+
 from lab import build, cache, host, kernel, pair
 
 
@@ -21,6 +23,7 @@ def built_checkout(kdir):
     return cache.entry("made", [str(kdir), files], make)
 
 
+@pytest.mark.soak
 def test_modprobe_chooses_what_is_installed(boot):
     linux = kernel.get("debian")
     checkout = built_checkout(linux.kdir)

@@ -24,8 +24,7 @@ SETUPS = {
                                      Host([Card(peer, "c0")], "stock")]
        for card, peer in [*zip(CARDS, CARDS), *zip(CARDS, reversed(CARDS))]},
 }
-QUICK = ("arbel-stock-1guest", "sinai-stock-2guest", "arbel-ours-iommu",
-         "sinai-ours-intx", "tavor-arbel-compat-ours",
+QUICK = ("sinai-stock-1guest", "sinai-ours-intx", "tavor-arbel-compat-ours",
          "arbel-ours-arbel-compat-stock")
 
 

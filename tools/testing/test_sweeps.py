@@ -150,6 +150,7 @@ def test_an_allocation_of_a_verb_fails(server, starver, hca, space, most):
     def work():
         assert life(server, hca, space)
 
+    # What the driver keeps from the first time is not asked for again.
     work()
     buffers = dma_buffers(hca)
     for fault in starver.allocations(work, most):
@@ -163,6 +164,7 @@ def test_an_allocation_of_a_verb_fails(server, starver, hca, space, most):
 @forms("most", 2, None)
 def test_a_command_of_a_verb_fails(server, hca, space, most):
     """One that takes memory back stops the card, before that is freed."""
+    assert life(server, hca, space)
     for fault in starve.commands(hca, lambda: life(server, hca, space), most):
         survived = life(server, hca, space)
         print(fault, survived)

@@ -2,6 +2,7 @@
 /* A sound request for each entry point that the driver offers a process. */
 #include <fcntl.h>
 #include <infiniband/verbs.h>
+#include <stdalign.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,8 +14,8 @@
 #define EXTENDED	IB_USER_VERBS_CMD_FLAG_EXTENDED
 
 /* DMA debugging objects to a page that is pinned many times over. */
-static _Alignas(PAGE) char memory[1024 * PAGE];
-static _Alignas(PAGE) char records[2][RECORD_PAGES + 1][PAGE];
+static alignas(PAGE) char memory[1024 * PAGE];
+static alignas(PAGE) char records[2][RECORD_PAGES + 1][PAGE];
 
 static void *shape(struct call *call, size_t core_in, size_t own_in, size_t core_out,
 		   size_t own_out)
