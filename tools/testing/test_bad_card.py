@@ -12,7 +12,7 @@ from cq_lab import cqs, driver_counter, eventually, stat, switched
 from debug_guest import DEBUG, HOURS, SEED, forms
 from failing import coming_back
 from lab import Lab, pair
-from verbs import Event, Refused, Type, connect
+from verbs import Event, Refused, State, Type, connect
 
 pytest_plugins = ["verbs_fixtures"]
 
@@ -44,9 +44,9 @@ def dropping(hca, count):
     eventually(lambda: driver_counter(hca, "bad_events"), before + count)
 
 
-def new_cq(card):
+def new_cq(card, **arguments):
     others = cqs(card.hca)
-    cq = card.cq()
+    cq = card.cq(**arguments)
     cqn, = cqs(card.hca).keys() - others
     return cq, cqn
 
@@ -79,6 +79,22 @@ def test_events_for_a_cq_that_is_being_destroyed(hca, card):
         assert stat(hca, "command-HW2SW_CQ") == before + 1
         with dropping(hca, 100):
             invent(hca, COMPLETION, subject=cqn, eq=COMPLETION_EQ, count=100)
+
+
+@pytest.mark.parametrize("end", [lambda qp: qp.modify(State.RESET),
+                                 lambda qp: qp.destroy()],
+                         ids=["reset", "destroy"])
+def test_no_completion_event_outlives_its_qp(hca, card, end):
+    """It would use up the arming with which IPoIB closes an interface."""
+    cq, cqn = new_cq(card, poll_context=SOFTIRQ)
+    a, b = connect(card.qp(send_cq=cq), card.qp())
+    b.recv()
+    with switched(hca, {"suppress-msix": True}):
+        a.send(id=-1)
+        eventually(lambda: cqs(hca)[cqn]["armed"], False)
+        end(a)
+        # The core arms it again once it has heard of the event.
+        eventually(lambda: cqs(hca)[cqn]["armed"], True)
 
 
 def test_repeated_and_invented_tokens_complete_nothing(hca, card):

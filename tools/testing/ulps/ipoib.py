@@ -19,13 +19,10 @@ def ipv6(port: Port) -> str:
 
 
 def _restart(a: Port, b: Port, mode: str) -> None:
-    # Linux's IPoIB posts receives before it enables polling, and a packet that
-    # comes in between uses up the CQ's event for good.  So both go down first.
-    for port in (a, b):
-        port.run(f"ip link set {port.netdev} down")
     for port in (a, b):
         name = port.netdev
-        port.run(f"echo {mode} >/sys/class/net/{name}/mode && "
+        port.run(f"ip link set {name} down && "
+                 f"echo {mode} >/sys/class/net/{name}/mode && "
                  f"ip link set {name} mtu {MTUS[mode]} up && "
                  f"ip address replace {ipv6(port)}/64 dev {name} nodad")
     a.until(f"ping -c1 -W1 {b.ip} >/dev/null")

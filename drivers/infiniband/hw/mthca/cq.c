@@ -19,19 +19,17 @@ static void notify(struct mthca_cq_hook *hook)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 }
 
-/* A CQ's handler must not run twice at once, hence the disabled interrupt. */
+/* A CQ's handler must not run twice at once. */
 static void kick_work(struct work_struct *work)
 {
 	struct mthca_cq *cq = container_of(work, struct mthca_cq, kick);
 
-	disable_irq(cq->eq->irq);
+	mthca_eq_stand_in(cq->eq);
 	if (READ_ONCE(cq->armed) && cq->ibcq.comp_handler) {
 		WRITE_ONCE(cq->armed, false);
-		local_bh_disable();
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
-		local_bh_enable();
 	}
-	enable_irq(cq->eq->irq);
+	mthca_eq_stand_down(cq->eq);
 }
 
 static void raise_error(struct ib_cq *ibcq)

@@ -222,6 +222,35 @@ irqreturn_t mthca_eq_completion_interrupt(int irq, void *data)
 	return IRQ_HANDLED;
 }
 
+/* Let a task do the work of a completion queue's handler, which waits meanwhile. */
+void mthca_eq_stand_in(struct mthca_eq *eq)
+	__acquires(&eq->lock)
+{
+	disable_irq(eq->irq);
+	local_bh_disable();
+	spin_lock_irq(&eq->lock);
+}
+
+void mthca_eq_stand_down(struct mthca_eq *eq)
+	__releases(&eq->lock)
+{
+	spin_unlock_irq(&eq->lock);
+	local_bh_enable();
+	enable_irq(eq->irq);
+}
+
+/* Deliver the completion events that the card has raised so far. */
+void mthca_eq_catch_up(struct mthca_eq *eq)
+{
+	unsigned int done, batch = BUDGET;
+
+	for (done = 0; batch == BUDGET && done <= eq->mask; done += batch) {
+		mthca_eq_stand_in(eq);
+		batch = mthca_eq_drain(eq);
+		mthca_eq_stand_down(eq);
+	}
+}
+
 /*
  * Deliver the asynchronous events that the card has raised so far.  When this
  * returns, the listener no longer uses an object that it could not find.
@@ -260,7 +289,13 @@ void mthca_eqs_unhook(struct mthca_eqs *eqs, struct mthca_cq_hook *hook)
 	unsigned int vector;
 
 	WRITE_ONCE(eqs->hooks[hook->cqn & eqs->hook_mask], NULL);
-	for (vector = 0; vector < mthca_eqs_vectors(eqs); vector++)
-		synchronize_irq(mthca_eq_of_vector(eqs, vector)->irq);
+	for (vector = 0; vector < mthca_eqs_vectors(eqs); vector++) {
+		struct mthca_eq *eq = mthca_eq_of_vector(eqs, vector);
+
+		synchronize_irq(eq->irq);
+		/* And for a task that stands in. */
+		spin_lock_irq(&eq->lock);
+		spin_unlock_irq(&eq->lock);
+	}
 	mthca_eqs_settle(eqs);
 }

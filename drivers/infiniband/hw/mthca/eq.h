@@ -28,7 +28,7 @@ struct mthca_eq {
 	u32 mask;
 	u8 eqn;
 	enum mthca_eq_role role;
-	/* Not for completions, which only their interrupt handler consumes. */
+	/* For completions, held only by a task that stands in for their handler. */
 	spinlock_t lock;
 	unsigned int irq;
 	bool interrupted;
@@ -82,6 +82,9 @@ void mthca_eq_destroy_all(struct mthca_eqs *eqs);
 unsigned int mthca_eq_drain(struct mthca_eq *eq);
 void mthca_eq_arm(struct mthca_eqs *eqs, u32 eqn_mask);
 irqreturn_t mthca_eq_completion_interrupt(int irq, void *eq);
+void mthca_eq_stand_in(struct mthca_eq *eq) __acquires(&eq->lock);
+void mthca_eq_stand_down(struct mthca_eq *eq) __releases(&eq->lock);
+void mthca_eq_catch_up(struct mthca_eq *eq);
 
 void mthca_eqs_listen(struct mthca_eqs *eqs, struct mthca_listener *listener);
 void mthca_eqs_settle(struct mthca_eqs *eqs);

@@ -60,13 +60,32 @@ static struct mthca_cmd reset_command(const struct mthca_qp *qp)
 	};
 }
 
+/*
+ * An event that is still on its way would use up the CQ's next arming.  IPoIB
+ * arms after a reset, while it ignores events, and would never hear of another.
+ */
+static void deliver_last_events(struct mthca_qp *qp)
+{
+	struct mthca_eq *send_eq = mthca_cq_of(&qp->sq)->eq;
+	struct mthca_eq *recv_eq = mthca_cq_of(&qp->rq)->eq;
+
+	if (mthca_qp_is_user(qp))
+		return;
+
+	mthca_eq_catch_up(send_eq);
+	if (recv_eq != send_eq)
+		mthca_eq_catch_up(recv_eq);
+}
+
 /* For a QP that is being destroyed: on return it has caused its last CQE. */
 void mthca_qp_take_back(struct mthca_qp *qp)
 {
 	struct mthca_cmd cmd = reset_command(qp);
 
-	if (qp->state != IB_QPS_RESET)
+	if (qp->state != IB_QPS_RESET) {
 		mthca_cmd_insist(mthca_dev_cmdq(mthca_qp_dev(qp)), &cmd);
+		deliver_last_events(qp);
+	}
 	if (qp->opened_port)
 		mthca_port_close(mthca_qp_dev(qp), qp->ibqp.port);
 }
@@ -151,6 +170,7 @@ static void entered_reset(struct mthca_qp *qp)
 	if (mthca_qp_is_user(qp))
 		return;
 
+	deliver_last_events(qp);
 	mthca_cq_reset_wq(mthca_cq_of(&qp->sq), &qp->sq);
 	mthca_cq_reset_wq(mthca_cq_of(&qp->rq), &qp->rq);
 	if (mthca_dead(hca))
