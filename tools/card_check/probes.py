@@ -10,6 +10,7 @@ from typing import Any
 from .target import TIMEOUT, Failed, Target, Untried, expect
 
 _DEPTH = 64
+_MESSAGE_BYTES = 8
 _SUCCESS, _RNR_RETRIES_EXCEEDED = 0, 13
 # Far longer than a card takes for what a check posts, or sysfs keeps a counter.
 _SETTLE_SECONDS = 0.2
@@ -23,13 +24,17 @@ def _pyverbs(name: str) -> Any:
 
 
 class Loop:
-    """An RC QP, with a CQ for each queue.  Its messages are empty."""
+    """An RC QP, with a CQ for each queue."""
 
     def __init__(self, target: Target, context: Any, foreign_srq: bool) -> None:
         self.enums, qp = _pyverbs("enums"), _pyverbs("qp")
         self.send_cq, self.recv_cq = (_pyverbs("cq").CQ(context, 2 * _DEPTH)
                                       for _ in range(2))
         self._pds = [_pyverbs("pd").PD(context) for _ in range(2)]
+        self._source, self._sink = (
+            _pyverbs("mr").MR(pd, _MESSAGE_BYTES,
+                              self.enums.IBV_ACCESS_LOCAL_WRITE)
+            for pd in (self._pds[0], self._pds[foreign_srq]))
         srq = _pyverbs("srq")
         self._srq = srq.SRQ(self._pds[1], srq.SrqInitAttr(
             srq.SrqAttr(max_wr=_DEPTH))) if foreign_srq else None
@@ -49,11 +54,14 @@ class Loop:
 
     def post(self, count: int, receives: bool = True) -> None:
         wr = _pyverbs("wr")
+        source, sink = ([wr.SGE(mr.buf, _MESSAGE_BYTES, mr.lkey)]
+                        for mr in (self._source, self._sink))
         for n in range(count if receives else 0):
-            (self._srq or self.qp).post_recv(wr.RecvWR(n, 0, []))
+            (self._srq or self.qp).post_recv(wr.RecvWR(n, 1, sink))
         for n in range(count):
             self.qp.post_send(wr.SendWR(
-                n, num_sge=0, sg=[], send_flags=self.enums.IBV_SEND_SIGNALED))
+                n, num_sge=1, sg=source,
+                send_flags=self.enums.IBV_SEND_SIGNALED))
 
     def fill(self, count: int) -> None:
         """Leave that many CQEs in the receive CQ."""

@@ -26,7 +26,9 @@ def test_the_report_tells_what_each_card_did(boot):
     for hca, other in (lab.hcas, reversed(lab.hcas)):
         received = other.get("stats")["packets-received"]
         output = guest.out(f"{SCRIPT} -d {hca.name}", timeout=900)
-        assert other.get("stats")["packets-received"] == received
+        # The core itself asks the subnet manager a few times.  A check would
+        # send at least 50 packets.
+        assert other.get("stats")["packets-received"] - received < 20
         report = (lab.out / "report").read_text()
         assert output.count(": passed") == 16, output
         assert f"fw_ver: {guest.read(f'{hca.sysfs}/infiniband/*/fw_ver')}" \
