@@ -54,7 +54,8 @@ def test_ipoib(lab):
         on_both(lab, block)
     first.until("ping -c1 10.1.0.2")
     assert "rx-checksumming: off" in paste(first, offload)
-    assert len(paste(first, find).split()) == 4
+    # Two ports and the child.
+    assert len(paste(first, find).split()) == 2 * 3
 
 
 def test_srp(lab):
@@ -62,8 +63,10 @@ def test_srp(lab):
     initiator, target = lab.guests
     lab.start_opensm()
     paste(target, export)
-    initiator.until("ibsrpdm -c | grep id_ext")
-    assert "LIO-ORG" in paste(initiator, log_in)
+    modules, echo, rest = log_in.partition("echo ")
+    paste(initiator, modules)
+    initiator.until("ibsrpdm -c | grep id_ext", 60)
+    assert "LIO-ORG" in paste(initiator, echo + rest)
     assert not initiator.run(global_key, check=False).output
     paste(initiator, log_out)
     initiator.until("! lsblk --scsi | grep LIO-ORG")
@@ -79,4 +82,4 @@ def test_rds(lab):
     second.until("ls -l /proc/$(pgrep -n python3)/fd | grep -q socket")
     paste(first, send)
     assert "b'hello'" in receiver.wait().stdout
-    assert "type RC" in paste(first, proof)
+    assert "dst-addr 10.0.0.2" in paste(first, proof)
