@@ -50,7 +50,9 @@
 #define mthca_sync_init tested_mthca_sync_init
 #define mthca_sync_ticket tested_mthca_sync_ticket
 #define mthca_sync_wait tested_mthca_sync_wait
+#define mthca_wq_advance tested_mthca_wq_advance
 #define mthca_wq_alloc_slots tested_mthca_wq_alloc_slots
+#define mthca_wq_fail tested_mthca_wq_fail
 #define mthca_wq_free_slots tested_mthca_wq_free_slots
 #define mthca_wq_init tested_mthca_wq_init
 #define mthca_wq_mark_for_flush tested_mthca_wq_mark_for_flush

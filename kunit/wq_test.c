@@ -103,7 +103,8 @@ static void check_window(struct kunit *test, struct mthca_wq *wq, u32 completed,
 /* A step above 1 completes unsignalled sends along with the last. */
 static void run_laps(struct kunit *test, struct mthca_wq *wq, u32 step)
 {
-	u32 posted = 0, completed = 0;
+	u32 posted = 0, completed = 0, address;
+	struct mthca_slot *slot;
 
 	while (completed < 4 * wq->shape.depth) {
 		check_window(test, wq, completed, posted);
@@ -113,7 +114,11 @@ static void run_laps(struct kunit *test, struct mthca_wq *wq, u32 step)
 			check_window(test, wq, completed, posted);
 		}
 		completed += step;
-		mthca_wq_retire(wq, mthca_wq_lookup(wq, address_of(wq, completed - 1)));
+		address = address_of(wq, completed - 1);
+		KUNIT_ASSERT_EQ(test, mthca_wq_find_oldest(wq, address, &slot), step == 1);
+		KUNIT_ASSERT_NULL(test, mthca_wq_advance(wq, mthca_wq_lookup(wq, address)));
+		KUNIT_ASSERT_TRUE(test, mthca_wq_find_oldest(wq, address, &slot));
+		mthca_wq_retire(wq, slot);
 	}
 }
 
@@ -132,6 +137,46 @@ static void every_slot_is_usable_across_the_wrap(struct kunit *test)
 					age(wq, ages[i]);
 				run_laps(test, wq, step);
 			}
+		}
+	}
+}
+
+/* A CQE names the last request of a full ring.  Bit n of @signalled is request n's flag. */
+static void overtake(struct kunit *test, struct mthca_wq *wq, u32 signalled)
+{
+	struct mthca_slot *last = NULL, *lost;
+	u32 i, failed = 0, depth = wq->shape.depth;
+	struct ib_wc wc;
+
+	for (i = 0; i < depth; i++) {
+		last = wq->next;
+		last->wqe->flags = cpu_to_be32(signalled & BIT(i) ? MTHCA_WQE_SIGNAL : 0);
+		mthca_wq_push(wq, last, i);
+	}
+	while ((lost = mthca_wq_advance(wq, last))) {
+		mthca_wq_fail(wq, lost, IB_WC_GENERAL_ERR, &wc);
+		KUNIT_ASSERT_GT(test, BIT(wc.wr_id), failed);
+		KUNIT_ASSERT_EQ(test, wc.status, IB_WC_GENERAL_ERR);
+		failed |= BIT(wc.wr_id);
+	}
+	KUNIT_ASSERT_EQ(test, failed, (wq->signal_all ? U32_MAX : signalled) % BIT(depth - 1));
+	KUNIT_ASSERT_EQ(test, wq->head - wq->tail, 1);
+	mthca_wq_retire(wq, last);
+}
+
+static void no_signalled_request_is_overtaken(struct kunit *test)
+{
+	u32 is_send, turn, signalled;
+
+	for (is_send = 0; is_send < 2; is_send++) {
+		struct mthca_wq *wq = &make_wq(test, 5, is_send, false)->wq;
+
+		KUNIT_EXPECT_NE(test, wq->signal_all, is_send);
+		age(wq, U32_MAX - 7);
+		for (turn = 0; turn < wq->shape.depth; turn++) {
+			for (signalled = 0; signalled < BIT(wq->shape.depth); signalled++)
+				overtake(test, wq, signalled);
+			wq->tail = mthca_wq_push(wq, wq->next, 0);
 		}
 	}
 }
@@ -230,6 +275,7 @@ static void rewind_forgets_all_but_the_type(struct kunit *test)
 static struct kunit_case wq_cases[] = {
 	KUNIT_CASE(rings_are_preset),
 	KUNIT_CASE(every_slot_is_usable_across_the_wrap),
+	KUNIT_CASE(no_signalled_request_is_overtaken),
 	KUNIT_CASE(addresses_outside_the_ring_are_refused),
 	KUNIT_CASE(queue_without_slots_is_full_and_empty),
 	KUNIT_CASE(flush_goes_from_the_oldest),

@@ -130,6 +130,31 @@ def test_senseless_events_cannot_flood_the_log(hca):
     assert hca.guest.log(mark).count(hca.pci) < 100
 
 
+def poll_ids(cq):
+    ids = []
+    while runs := [value for name, value
+                   in cq.call("poll", cq=cq.handle).items()
+                   if name.startswith("run")]:
+        for count, first in (map(int, run.split()[:2]) for run in runs):
+            ids += range(first, first + count)
+    return ids
+
+
+def test_a_request_whose_cqe_is_garbled_still_completes(hca, card):
+    """Its owner would wait for ever, and keep the card from being reset."""
+    a, b = connect(card.qp(max_send_wr=DEPTH), card.qp(max_recv_wr=DEPTH))
+    hca.set("corrupt-seed", SEED)
+    before = driver_counter(hca, "bad_cqes")
+    b.recv(DEPTH)
+    for first, count, ppm in ((0, DEPTH - 1, 300_000), (DEPTH - 1, 1, 0)):
+        written = stat(hca, "cqes")
+        with switched(hca, {"corrupt-cqes-ppm": ppm}):
+            a.send(count, id=first)
+            eventually(lambda: stat(hca, "cqes") - written >= 2 * count, True)
+    assert poll_ids(a.send_cq) == poll_ids(b.recv_cq) == list(range(DEPTH))
+    assert driver_counter(hca, "bad_cqes") > before
+
+
 def post_and_query(card):
     """Give the card much to lie about; return the IDs that were polled."""
     srq = card.srq(DEPTH)
@@ -162,11 +187,7 @@ def post_and_query(card):
         card.verbs.server.ask_all([f"kernel 20 {line}"
                                    for line in 8 * questions])
 
-        ids = []
-        while runs := [value for name, value in card.verbs.call(
-                "poll", cq=by_test.handle).items() if name.startswith("run")]:
-            for count, first in (map(int, run.split()[:2]) for run in runs):
-                ids += range(first, first + count)
+        ids = poll_ids(by_test)
         assert sum(by_core.tally()) <= 6 * DEPTH
     return ids
 

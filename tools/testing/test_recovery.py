@@ -69,6 +69,18 @@ def test_hung_firmware_costs_one_timeout(server, hca):
     assert driver_counter(hca, "cmd_timeouts") == timeouts + 1
 
 
+def test_a_reset_does_not_bring_old_numbers_back(server, hca):
+    """A peer's CM would take a new connection for a stale one, and refuse."""
+    seen = []
+    for _ in range(2):
+        with coming_back(hca):
+            hca.set("catastrophic-error", PARITY_ERROR)
+        with server.session("kernel") as verbs:
+            card = verbs.open(hca)
+            seen += [card.qp().qpn, card.rkey]
+    assert len(set(seen)) == 4, seen
+
+
 def test_unbind_does_not_wait_for_a_process(hca):
     process = hca.guest.start(f"exec stdbuf -oL ibv_asyncwatch -d {hca.name}")
     process.expect("async event FD")

@@ -23,6 +23,7 @@ INSTRUCTIONS = (
         "poll receives of 16 QPs", "arm", "interrupt, up to the handler")),
     Row("interrupt, whole"),
     Row("post a send of 4 SGEs"),
+    Row("poll one send of 16 posted"),
     # The stock driver ignores the flag, so it does less.
     Row("arm, reporting missed events"),
 )
@@ -70,6 +71,7 @@ def _measure(rig: Rig) -> Values:
     one = rig.counted("exchange")
     chain = rig.counted("exchange", length=16)
     write = rig.run("exchange", write=True)
+    selective = rig.run("exchange", write=True, length=16, unsignalled=15)
     gather = rig.run("exchange", sges=4)
     event = rig.counted("interrupts")
     missed = rig.run("interrupts", report_missed=True)
@@ -93,6 +95,7 @@ def _measure(rig: Rig) -> Values:
         "post a UD send": datagram["post_send"],
         "poll one UD receive": datagram["poll_recv"],
         "post an RDMA write": write["post_send"],
+        "poll one send of 16 posted": selective["poll_send"],
         "post a send of 4 SGEs": gather["post_send"],
         "post a chain of 16 sends": chain["post_send"],
         "post a chain of 16 receives": chain["post_recv"],

@@ -407,17 +407,22 @@ static int collect_both(u64 *send_ticks, u64 *recv_ticks, int count, bool write)
 	return received ?: sent;
 }
 
-/* Post @posts chains of @length requests, each on the next QP, and poll once. */
+/*
+ * Post @posts chains of @length requests, each on the next QP, and poll once.
+ * Of a chain of writes, the first @unsignalled yield no CQE.
+ */
 static int exchange(struct kit_request *req)
 {
 	unsigned int length = kit_arg(req, "length", 1);
 	unsigned int posts = kit_arg(req, "posts", 1);
 	unsigned int sges = kit_arg(req, "sges", 1);
 	bool write = kit_arg(req, "write", false);
+	unsigned int unsignalled = write ? kit_arg(req, "unsignalled", 0) : 0;
 	unsigned int i = 0, rounds;
 	struct ib_wc wc;
 
-	if (!rig.nr_active || !in_range(length * posts, 1, MAX_BATCH) || sges > MAX_GATHER)
+	if (!rig.nr_active || !in_range(length * posts, 1, MAX_BATCH) || sges > MAX_GATHER ||
+	    unsignalled >= length)
 		return -EINVAL;
 
 	for (rounds = 0; i < SAMPLES; rounds++) {
@@ -425,12 +430,14 @@ static int exchange(struct kit_request *req)
 
 		for (unsigned int post = 0; !err && post < posts; post++) {
 			prepare_chain(length, sges, write);
+			for (unsigned int n = 0; n < unsignalled; n++)
+				chain.send[n].wr.send_flags = 0;
 			err = write ? 0 : post_receives(&samples[FIRST][i]);
 			err = err ?: post_sends(&samples[SECOND][i]);
 		}
 		udelay(SETTLE_US);
-		err = err ?: collect_both(&samples[THIRD][i], &samples[FOURTH][i], length * posts,
-					  write);
+		err = err ?: collect_both(&samples[THIRD][i], &samples[FOURTH][i],
+					  (length - unsignalled) * posts, write);
 		if (err && err != -EAGAIN)
 			return err;
 		if (poll_once(&samples[FIFTH][i], rig.send_cq, 1, &wc))

@@ -7,6 +7,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "caps.h"
+#include "numbers.h"
 
 struct mthca_dev;
 struct mthca_devlink;
@@ -48,6 +49,7 @@ struct mthca_health {
  * @pdev: the PCI function
  * @chip: its row of the chip table
  * @log: its counters
+ * @serials: see &struct mthca_serials
  * @control: its first BAR
  * @config: its configuration space, as it was at probe
  * @debugfs: its directory
@@ -65,6 +67,7 @@ struct mthca_card {
 	struct pci_dev *pdev;
 	const struct mthca_chip *chip;
 	struct mthca_log log;
+	struct mthca_serials serials;
 	void __iomem *control;
 	struct pci_saved_state *config;
 	struct dentry *debugfs;

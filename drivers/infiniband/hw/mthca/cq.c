@@ -218,7 +218,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	if (err)
 		return err;
 
-	cqn = mthca_number_alloc(&dev->cqns, VERB);
+	cqn = mthca_number_alloc(&dev->cqns, &dev->hca->serials->cq, VERB);
 	if (cqn < 0)
 		return cqn;
 	init_cq(cq, attr, cqn);

@@ -72,7 +72,7 @@ static __always_inline bool take_send(struct mthca_cq *cq, const struct mthca_cq
 	u64 wr_id;
 
 	if (unlikely(!find_wq(cq, cqe->qpn, true, &wq) ||
-		     !mthca_wq_find(wq, be32_to_cpu(cqe->wqe), &slot)))
+		     !mthca_wq_find_oldest(wq, be32_to_cpu(cqe->wqe), &slot)))
 		return false;
 
 	wr_id = slot->wr_id;
@@ -120,7 +120,7 @@ static __always_inline bool take_recv(struct mthca_cq *cq, const struct mthca_cq
 		return false;
 
 	/* A queue that uses an SRQ has no slots. */
-	if (mthca_wq_find(wq, be32_to_cpu(cqe->wqe), &slot)) {
+	if (mthca_wq_find_oldest(wq, be32_to_cpu(cqe->wqe), &slot)) {
 		wc->wr_id = slot->wr_id;
 		mthca_wq_retire(wq, slot);
 	} else if (!try_srq || !wq->srq ||
@@ -139,6 +139,41 @@ static __always_inline bool take_recv(struct mthca_cq *cq, const struct mthca_cq
 	if (!mthca_is_connected(wc->qp->qp_type))
 		fill_datagram(wc, cqe, memfree);
 	return true;
+}
+
+/*
+ * Deal with the requests before @slot, which a CQE names.  True if one of them
+ * has lost its CQE: it fails in @wc, or its owner would wait for it for ever.
+ */
+static bool take_overtaken(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca_slot *slot,
+			   struct ib_wc *wc)
+{
+	struct mthca_slot *lost = mthca_wq_advance(wq, slot);
+
+	if (likely(!lost))
+		return false;
+
+	mthca_count(mthca_cq_dev(cq)->log, MTHCA_BAD_CQES);
+	mthca_complain(mthca_cq_dev(cq)->log, "CQ %u: no CQE came for WQE %#x of QP %#x",
+		       cq->hook.cqn, lost->address, be32_to_cpu(wq->qpn));
+	mthca_wq_fail(wq, lost, IB_WC_GENERAL_ERR, wc);
+	return true;
+}
+
+/* Drop a successful CQE that could not be taken, or clear its way.  True if that fills @wc. */
+static noinline bool take_out_of_turn(struct mthca_cq *cq, struct mthca_cqe *cqe,
+				      struct ib_wc *wc)
+{
+	struct mthca_slot *slot = NULL;
+	struct mthca_wq *wq;
+
+	if (find_wq(cq, cqe->qpn, mthca_cqe_of_send(cqe), &wq))
+		slot = mthca_wq_lookup(wq, be32_to_cpu(cqe->wqe));
+	if (slot)
+		return take_overtaken(cq, wq, slot, wc);
+
+	drop_bad_cqe(cq, cqe);
+	return false;
 }
 
 /*
@@ -179,6 +214,8 @@ static noinline bool take_error(struct mthca_cq *cq, struct mthca_cqe *cqe, stru
 	if (wq)
 		slot = mthca_wq_lookup(wq, mthca_cqe_address(cq, wq, cqe));
 	if (slot) {
+		if (take_overtaken(cq, wq, slot, wc))
+			return true;
 		wr_id = slot->wr_id;
 	} else if (!wq || !wq->srq ||
 		   !mthca_srq_queue_complete(wq->srq, mthca_cqe_address(cq, wq, cqe), &wr_id)) {
@@ -220,7 +257,7 @@ static __always_inline int poll_rest(struct mthca_cq *cq, int count, struct ib_w
 			mthca_cq_queue_pop(&cq->queue, cqe);
 			wc++;
 		} else {
-			drop_bad_cqe(cq, cqe);
+			wc += take_out_of_turn(cq, cqe, wc);
 		}
 	}
 	mthca_cq_report(cq, memfree);
@@ -249,7 +286,7 @@ static noinline int memfree_poll_rest(struct mthca_cq *cq, int count, struct ib_
 	return poll_rest(cq, count, first, done, flags, true);
 }
 
-/* Take a successful CQE, unless it is for an SRQ.  False leaves it as it was. */
+/* Take a successful CQE of a queue's oldest request.  False leaves it as it was. */
 static __always_inline bool take_plain(struct mthca_cq *cq, const struct mthca_cqe *cqe,
 				       struct ib_wc *wc, bool memfree)
 {

@@ -185,14 +185,8 @@ struct ib_wc *mthca_cq_flush(struct mthca_cq *cq, struct ib_wc *wc, struct ib_wc
 			if (wc == end)
 				return wc;
 
-			*wc++ = (struct ib_wc){
-				.wr_id = slot->wr_id,
-				.status = IB_WC_WR_FLUSH_ERR,
-				.opcode = wq->is_send ? slot->completion : IB_WC_RECV,
-				.qp = wq->qp,
-			};
 			WRITE_ONCE(wq->flush, MTHCA_FLUSH_BEGUN);
-			mthca_wq_retire(wq, slot);
+			mthca_wq_fail(wq, slot, IB_WC_WR_FLUSH_ERR, wc++);
 		}
 		list_del_init(&wq->flush_link);
 	}

@@ -92,7 +92,7 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pag
 
 	spin_lock_init(&mr->lock);
 	mr->max_pages = max_pages;
-	mr->serial = atomic_read(&dev->hca->regions.numbers.serial) + 1;
+	mr->serial = atomic_read(&dev->hca->serials->key) + 1;
 	err = create_entry(dev, mr, to_mthca_pd(pd)->pdn);
 	if (err) {
 		kfree(mr);

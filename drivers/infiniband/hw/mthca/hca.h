@@ -22,6 +22,7 @@ struct mthca_vectors {
 struct mthca_hca {
 	const struct mthca_chip *chip;
 	struct mthca_log *log;
+	struct mthca_serials *serials;
 	struct mthca_bus bus;
 	struct workqueue_struct *workqueue;
 

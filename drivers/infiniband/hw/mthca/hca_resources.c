@@ -56,7 +56,7 @@ int mthca_resources_start(struct mthca_hca *hca)
 
 	err = mthca_regions_init(&hca->regions, &hca->tables[MTHCA_TABLE_MPT],
 				 &hca->tables[MTHCA_TABLE_MTT], hca->key_format,
-				 hca->caps.reserved.pd);
+				 &hca->serials->key, hca->caps.reserved.pd);
 	if (!err)
 		return 0;
 

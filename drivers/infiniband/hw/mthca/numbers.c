@@ -34,7 +34,7 @@ int mthca_index_alloc(struct mthca_numbers *numbers, const char *verb)
  * A 24-bit number whose upper bits keep changing, so that a late packet or
  * event does not reach the next user of the index.
  */
-int mthca_number_alloc(struct mthca_numbers *numbers, const char *verb)
+int mthca_number_alloc(struct mthca_numbers *numbers, atomic_t *serial, const char *verb)
 {
 	int index = mthca_index_alloc(numbers, verb);
 	u32 number;
@@ -42,7 +42,7 @@ int mthca_number_alloc(struct mthca_numbers *numbers, const char *verb)
 	if (index < 0)
 		return index;
 
-	number = (atomic_inc_return(&numbers->serial) * numbers->size + index) & MTHCA_NUMBER;
+	number = (atomic_inc_return(serial) * numbers->size + index) & MTHCA_NUMBER;
 	/* All ones is the multicast QPN. */
 	return number == MTHCA_NUMBER ? index : number;
 }

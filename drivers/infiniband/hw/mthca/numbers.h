@@ -15,7 +15,6 @@
  * @remedy: what to do when none is left
  * @first: the lowest index
  * @size: the table's size, a power of two
- * @serial: varies the bits of a number that lie above its index
  */
 struct mthca_numbers {
 	struct ida ida;
@@ -24,13 +23,22 @@ struct mthca_numbers {
 	const char *remedy;
 	u32 first;
 	u32 size;
-	atomic_t serial;
+};
+
+/*
+ * These vary the bits of a number that lie above its index.  They outlive a
+ * reset, because peers still know the QPNs and keys from before it.
+ */
+struct mthca_serials {
+	atomic_t qp;
+	atomic_t cq;
+	atomic_t key;
 };
 
 void mthca_numbers_init(struct mthca_numbers *numbers, struct mthca_log *log,
 			u32 first, u32 size, const char *kind, const char *remedy);
 int mthca_index_alloc(struct mthca_numbers *numbers, const char *verb);
-int mthca_number_alloc(struct mthca_numbers *numbers, const char *verb);
+int mthca_number_alloc(struct mthca_numbers *numbers, atomic_t *serial, const char *verb);
 
 static inline u32 mthca_number_index(const struct mthca_numbers *numbers, u32 number)
 {

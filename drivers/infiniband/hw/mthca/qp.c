@@ -46,7 +46,7 @@ static int take_number(struct mthca_dev *dev, struct mthca_qp *qp,
 		qpn = mthca_first_special_qpn(&dev->hca->caps) + gsi * MTHCA_MAX_PORTS +
 		      init->port_num - 1;
 	else
-		qpn = mthca_number_alloc(&dev->qpns, VERB);
+		qpn = mthca_number_alloc(&dev->qpns, &dev->hca->serials->qp, VERB);
 	if (qpn < 0)
 		return qpn;
 
@@ -159,7 +159,7 @@ static void init_qp(struct mthca_qp *qp, const struct ib_qp_init_attr *init,
 	};
 	INIT_LIST_HEAD(&qp->waiter.link);
 	qp->waiter.release = mthca_release_sends;
-	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->sq.signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	mutex_init(&qp->lock);
 	qp->state = IB_QPS_RESET;
 }

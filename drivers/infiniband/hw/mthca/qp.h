@@ -20,7 +20,6 @@
  * @mem: both rings; of a user's, only the key
  * @send_record: mem-free doorbell record
  * @recv_record: likewise
- * @signal_all: every send completes
  * @last_wqe_raised: since the QP was last reset
  * @state: as last set or seen
  * @opened_port: it is a QP0, and has started its port
@@ -45,7 +44,6 @@ struct mthca_qp {
 	struct mthca_queue_mem mem;
 	struct mthca_record_ref send_record;
 	struct mthca_record_ref recv_record;
-	bool signal_all;
 	atomic_t last_wqe_raised;
 
 	/** @lock: held to modify or query, and protects all below */

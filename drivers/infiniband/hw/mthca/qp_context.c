@@ -105,7 +105,8 @@ static void encode_fixed(struct mthca_qp_box *box, const struct mthca_qp *qp)
 	box->wqe_key = cpu_to_be32(qp->mem.region.key);
 	box->requester = cpu_to_be32(FIELD_PREP(MTHCA_QP_LOG_ACK_INTERVAL, LOG_ACK_INTERVAL) |
 				     FIELD_PREP(MTHCA_QP_LOG_IN_FLIGHT, LOG_IN_FLIGHT) |
-				     MTHCA_QP_WRITE | (qp->signal_all ? MTHCA_QP_SIGNAL_ALL : 0));
+				     MTHCA_QP_WRITE |
+				     (qp->sq.signal_all ? MTHCA_QP_SIGNAL_ALL : 0));
 	box->responder = cpu_to_be32(MTHCA_QP_SIGNAL_ALL | (ibqp->srq ? MTHCA_QP_NO_CREDITS : 0));
 	box->send_cqn = cpu_to_be32(mthca_cq_of(&qp->sq)->hook.cqn);
 	box->recv_cqn = cpu_to_be32(mthca_cq_of(&qp->rq)->hook.cqn);

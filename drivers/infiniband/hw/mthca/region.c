@@ -58,8 +58,7 @@ int mthca_region_create(struct mthca_regions *regions, struct mthca_region *regi
 	if (err)
 		goto free_index;
 
-	region->key = mthca_key_make(&regions->format, index,
-				     atomic_inc_return(&regions->numbers.serial));
+	region->key = mthca_key_make(&regions->format, index, atomic_inc_return(regions->serial));
 	build_entry(&entry, regions, region, attr);
 	err = mthca_fw_give(regions->table->cmdq, MTHCA_CMD_SW2HW_MPT, index,
 			    &entry, sizeof(entry));
@@ -156,7 +155,7 @@ void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *regi
 
 int mthca_regions_init(struct mthca_regions *regions, struct mthca_table *mpt,
 		       struct mthca_table *mtt, struct mthca_key_format format,
-		       u32 own_pdn)
+		       atomic_t *serial, u32 own_pdn)
 {
 	const struct mthca_region_attr everything = {
 		.pdn = own_pdn,
@@ -168,6 +167,7 @@ int mthca_regions_init(struct mthca_regions *regions, struct mthca_table *mpt,
 
 	regions->table = mpt;
 	regions->format = format;
+	regions->serial = serial;
 	regions->own_pdn = own_pdn;
 	mthca_mtts_init(&regions->mtts, mtt);
 	mthca_numbers_init(&regions->numbers, mpt->cmdq->log, mpt->at.reserved,

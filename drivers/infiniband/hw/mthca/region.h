@@ -12,6 +12,7 @@ struct mthca_regions {
 	struct mthca_mtts mtts;
 	struct mthca_numbers numbers;
 	struct mthca_key_format format;
+	atomic_t *serial;
 	/* The driver's own PD, and in it a key to every bus address. */
 	u32 own_pdn;
 	u32 own_key;
@@ -33,7 +34,7 @@ struct mthca_region_attr {
 
 int mthca_regions_init(struct mthca_regions *regions, struct mthca_table *mpt,
 		       struct mthca_table *mtt, struct mthca_key_format format,
-		       u32 own_pdn);
+		       atomic_t *serial, u32 own_pdn);
 void mthca_regions_cleanup(struct mthca_regions *regions);
 
 int mthca_region_create(struct mthca_regions *regions, struct mthca_region *region,

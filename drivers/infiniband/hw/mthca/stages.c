@@ -24,6 +24,7 @@ static int bus_start(struct mthca_card *card)
 
 	hca->chip = card->chip;
 	hca->log = &card->log;
+	hca->serials = &card->serials;
 	hca->eqs.check_health = &card->health.check;
 	mthca_bus_init(&hca->bus, card->pdev, card->control, &card->log, &card->cmd_timeout_ms);
 	pci_set_master(card->pdev);

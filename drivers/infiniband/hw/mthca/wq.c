@@ -15,6 +15,7 @@ void mthca_wq_init(struct mthca_wq *wq, const struct mthca_ring_shape *shape,
 		.qpn = cpu_to_be32(qpn),
 		.qp = qp,
 		.is_send = is_send,
+		.signal_all = !is_send,
 		.key = mthca_wq_key(cpu_to_be32(qpn), is_send),
 	};
 	spin_lock_init(&wq->lock);
@@ -110,4 +111,42 @@ struct mthca_slot *mthca_wq_oldest(const struct mthca_wq *wq)
 
 	return wq->slots + ((s32)(wq->tail - wq->flush_count) % depth + depth +
 			    wq->flush_index) % depth;
+}
+
+/**
+ * mthca_wq_advance() - make the slot that a CQE names the oldest in use
+ * @wq: a queue whose CQ is locked
+ * @slot: from mthca_wq_lookup()
+ *
+ * Return: NULL if only unsignalled sends were before it, which are now freed.
+ * Otherwise the first request that should have had a CQE of its own.
+ */
+struct mthca_slot *mthca_wq_advance(struct mthca_wq *wq, struct mthca_slot *slot)
+{
+	u32 tail = slot->count - 1;
+	s32 index = slot - wq->slots - (s32)(tail - wq->tail);
+	struct mthca_slot *each = &wq->slots[index < 0 ? index + wq->shape.depth : index];
+
+	if (wq->signal_all && each != slot)
+		return each;
+	for (; each != slot; each = mthca_wq_after(wq, each))
+		if (each->wqe->flags & cpu_to_be32(MTHCA_WQE_SIGNAL))
+			return each;
+
+	/* Pairs with mthca_wq_full(). */
+	smp_store_release(&wq->tail, tail);
+	return NULL;
+}
+
+/* Complete a request without the card.  The CQ is locked. */
+void mthca_wq_fail(struct mthca_wq *wq, struct mthca_slot *slot, enum ib_wc_status status,
+		   struct ib_wc *wc)
+{
+	*wc = (struct ib_wc){
+		.wr_id = slot->wr_id,
+		.status = status,
+		.opcode = wq->is_send ? slot->completion : IB_WC_RECV,
+		.qp = wq->qp,
+	};
+	mthca_wq_retire(wq, slot);
 }

@@ -71,6 +71,7 @@ enum mthca_flush {
  * @qp: for work completions
  * @srq: where a receive queue's requests really are, if not here
  * @is_send: which of its QP's queues this is
+ * @signal_all: every request gets a CQE, whatever its flags
  * @flush: who completes requests
  * @flush_count: a value of @head, for flushing, and ...
  * @flush_index: ... the index that @next had at the time
@@ -98,6 +99,7 @@ struct mthca_wq {
 	struct ib_qp *qp;
 	struct mthca_srq_queue *srq;
 	bool is_send;
+	bool signal_all;
 	enum mthca_flush flush;
 	u32 flush_count;
 	u32 flush_index;
@@ -114,6 +116,9 @@ void mthca_wq_free_slots(struct mthca_wq *wq);
 void mthca_wq_rewind(struct mthca_wq *wq);
 void mthca_wq_mark_for_flush(struct mthca_wq *wq);
 struct mthca_slot *mthca_wq_oldest(const struct mthca_wq *wq);
+struct mthca_slot *mthca_wq_advance(struct mthca_wq *wq, struct mthca_slot *slot);
+void mthca_wq_fail(struct mthca_wq *wq, struct mthca_slot *slot, enum ib_wc_status status,
+		   struct ib_wc *wc);
 
 static __always_inline u64 mthca_wq_key(__be32 qpn, bool is_send)
 {
@@ -146,24 +151,32 @@ static __always_inline u32 mthca_wq_push(struct mthca_wq *wq, struct mthca_slot 
 	return head;
 }
 
-/* Find the slot that a CQE names.  False if that is not one in use. */
-static __always_inline bool mthca_wq_find(const struct mthca_wq *wq, u32 address,
-					  struct mthca_slot **slot)
+static __always_inline u32 mthca_wq_index(const struct mthca_wq *wq, u32 address)
 {
-	u32 index = (address - wq->shape.offset) >> wq->shape.stride_shift;
+	return (address - wq->shape.offset) >> wq->shape.stride_shift;
+}
+
+/* Find the slot that a CQE names.  False if that is not the oldest in use. */
+static __always_inline bool mthca_wq_find_oldest(const struct mthca_wq *wq, u32 address,
+						 struct mthca_slot **slot)
+{
+	u32 index = mthca_wq_index(wq, address);
 
 	if (unlikely(index >= wq->shape.depth))
 		return false;
 
 	*slot = wq->slots + index;
-	return likely((s32)(wq->tail - (*slot)->count) < 0);
+	return likely((*slot)->count == wq->tail + 1);
 }
 
+/* The slot that a CQE names, or NULL if that is not one in use. */
 static inline struct mthca_slot *mthca_wq_lookup(const struct mthca_wq *wq, u32 address)
 {
-	struct mthca_slot *slot;
+	u32 index = mthca_wq_index(wq, address);
 
-	return mthca_wq_find(wq, address, &slot) ? slot : NULL;
+	if (index >= wq->shape.depth || (s32)(wq->tail - wq->slots[index].count) >= 0)
+		return NULL;
+	return &wq->slots[index];
 }
 
 /* Free @slot, and with it the unsignalled ones before it. */
