@@ -12,14 +12,14 @@ import pytest
 from cq_lab import driver_counter, eventually, stat
 from debug_guest import DEBUG, HOURS, SEED
 from failing import PARITY_ERROR, coming_back, rejoin, traffic
-from lab import Lab, pair
+from lab import Lab, LabError, pair
 from ulps import fio, srp
 
 DISK_BYTES = 128 << 20
 
 
 def one_error(lab, disk, target, rng):
-    """Return the disk's new name, and how many writes were checked."""
+    """Return the disk's new name, and the writes, which have been checked."""
     victim, peer = lab.ports
     hca, guest = victim.hca, victim.guest
     with traffic(victim, peer):
@@ -36,7 +36,15 @@ def one_error(lab, disk, target, rng):
 
     rejoin(lab, [victim])
     disk = srp.log_in(victim, target)
-    return disk, writes.verify(f"/dev/{disk}")
+    writes.verify(f"/dev/{disk}")
+    return disk, writes
+
+
+def a_lost_write_is_noticed(guest, disk, writes):
+    guest.run(f"dd if=/dev/zero of=/dev/{disk} bs={writes.BLOCK} count=1 "
+              f"oflag=direct,seek_bytes seek={writes.acknowledged[-1]}")
+    with pytest.raises(LabError, match="bad pattern"):
+        writes.verify(f"/dev/{disk}")
 
 
 @pytest.mark.parametrize("kind", ["sinai", "tavor"])
@@ -53,9 +61,11 @@ def test_the_device_returns_each_time(kind, host, errors):
             target = srp.discover(victim)
             disk = srp.log_in(victim, target)
             for error in range(1, errors + 1):
-                disk, checked = one_error(lab, disk, target, rng)
-                print(f"error {error}: {checked} writes checked", flush=True)
-                assert checked and victim.hca.name == name
+                disk, writes = one_error(lab, disk, target, rng)
+                print(f"error {error}: {len(writes.acknowledged)} writes "
+                      "checked", flush=True)
+                assert victim.hca.name == name
                 assert driver_counter(victim.hca, "resets") == error
                 lab.check()
+            a_lost_write_is_noticed(victim.guest, disk, writes)
             srp.log_out(victim)
