@@ -140,18 +140,33 @@ def poll_ids(cq):
     return ids
 
 
+def await_messages(hca, count):
+    """Traps, which the port sends to itself, are counted too."""
+    eventually(lambda: stat(hca, "messages-received") >= count, True)
+
+
+@contextlib.contextmanager
+def lying(hca, lies):
+    # Told that a trap has failed, the core takes its QP to be in SQE.
+    hca.guest.allow_breaches("qp-state")
+    with switched(hca, lies):
+        yield stat(hca, "messages-received")
+
+
 def test_a_request_whose_cqe_is_garbled_still_completes(hca, card):
     """Its owner would wait for ever, and keep the card from being reset."""
     a, b = connect(card.qp(max_send_wr=DEPTH), card.qp(max_recv_wr=DEPTH))
     hca.set("corrupt-seed", SEED)
     before = driver_counter(hca, "bad_cqes")
     b.recv(DEPTH)
-    for first, count, ppm in ((0, DEPTH - 1, 300_000), (DEPTH - 1, 1, 0)):
-        written = stat(hca, "cqes")
-        with switched(hca, {"corrupt-cqes-ppm": ppm}):
-            a.send(count, id=first)
-            eventually(lambda: stat(hca, "cqes") - written >= 2 * count, True)
-    assert poll_ids(a.send_cq) == poll_ids(b.recv_cq) == list(range(DEPTH))
+    with lying(hca, {"corrupt-cqes-ppm": 300_000}) as received:
+        a.send(DEPTH - 1)
+        await_messages(hca, received + DEPTH - 1)
+    a.send(id=DEPTH - 1)
+    for cq in (a.send_cq, b.recv_cq):
+        ids = []
+        eventually(lambda: ids.extend(poll_ids(cq)) or DEPTH - 1 in ids, True)
+        assert ids == list(range(DEPTH))
     assert driver_counter(hca, "bad_cqes") > before
 
 
@@ -169,15 +184,13 @@ def post_and_query(card):
                        for _ in range(2)))
 
     lies = {f"corrupt-{kind}-ppm": 10 ** 6 for kind in KINDS}
-    with switched(card.hca, lies | {"corrupt-cqes-ppm": 600_000}):
-        sent = stat(card.hca, "messages-received")
+    with lying(card.hca, lies | {"corrupt-cqes-ppm": 600_000}) as received:
         for (a, b), receiver in zip(pairs, (None, srq, None)):
             (receiver or b).recv(DEPTH, id=-1)
             a.send(DEPTH, id=-1)
         polled[1].recv(16, id=100)
         polled[0].send(16, id=200)
-        eventually(lambda: stat(card.hca, "messages-received") - sent,
-                   3 * DEPTH + 16)
+        await_messages(card.hca, received + 3 * DEPTH + 16)
 
         questions = [kmod.request("query", qp=qp.handle)
                      for each in pairs for qp in each] + [
