@@ -69,4 +69,5 @@ class Interrupted:
         output = self._port.run(
             f"{self._common} --rw=read --iodepth=1 "
             f"--read_iolog=/out/{self._files}.replay").stdout
-        assert _report(output)["read"]["io_bytes"] == len(reads) * self.BLOCK > 0
+        checked = _report(output)["read"]["io_bytes"]
+        assert checked == len(reads) * self.BLOCK > 0
