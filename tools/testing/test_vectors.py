@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Completion vectors: their number, names and CPUs, and the fallbacks."""
 
+import contextlib
 import errno
+import re
 
 import pytest
 
@@ -12,6 +14,8 @@ from lab import Card, Host, Lab
 
 CPUS = 2
 EVENTS = 8
+LOADS = 3
+TRACING = "/sys/kernel/debug/tracing"
 CARDS = [Card("arbel", "c0"), Card("tavor", "c0"),
          Card("sinai", "c1", props={"msix-vectors": 3}),
          Card("arbel-compat", "c1", props={"msix-vectors": 2})]
@@ -87,6 +91,30 @@ def test_too_few_messages_leave_one_vector(lab, kind, names):
 
 def test_cards_are_named_in_bus_order(lab):
     assert [hca.name for hca in lab.hcas] == [f"mthca{n}" for n in range(4)]
+
+
+@contextlib.contextmanager
+def calls(guest, first, last):
+    """Collect "enter" for each call of `first`, "leave" as `last` returns."""
+    events = []
+    guest.run(f"cd {TRACING} && echo 'p:enter {first}' >kprobe_events && "
+              f"echo 'r:leave {last}' >>kprobe_events && echo global "
+              ">trace_clock && echo 1 >events/kprobes/enable")
+    yield events
+    events += re.findall(r": (enter|leave): ", guest.read(f"{TRACING}/trace"))
+    guest.run(f"cd {TRACING} && echo 0 >events/kprobes/enable")
+
+
+@pytest.mark.parametrize("first, last", [
+    ("pci_enable_device", "pci_enable_device"),
+    ("devlink_alloc_ns", "devlink_register")], ids=["bridges", "devlink"])
+def test_probes_take_turns_where_the_kernel_would_race(lab, first, last):
+    guest, = lab.guests
+    with calls(guest, first, last) as events:
+        for _ in range(LOADS):
+            lab.unload()
+            guest.load()
+    assert events == ["enter", "leave"] * len(CARDS) * LOADS
 
 
 def test_comp_vectors_only_lowers_the_number(boot):

@@ -14,6 +14,12 @@ struct mthca_devlink {
 	atomic_t failed;
 };
 
+/*
+ * Registering and freeing each assert that the instance is not registered.  That
+ * check takes no lock, and can mistake a second instance's mark for the first's.
+ */
+static DEFINE_MUTEX(instances_lock);
+
 static int put_versions(struct devlink_info_req *req, const struct mthca_hca *hca)
 {
 	char version[MTHCA_FW_TEXT_SIZE];
@@ -87,8 +93,7 @@ static const struct devlink_health_reporter_ops reporter_ops = {
 	.recover = recover,
 };
 
-/* @revive is called when the administrator asks for a recovery. */
-int mthca_devlink_add(struct mthca_card *card, int (*revive)(struct mthca_card *card))
+static int add_instance(struct mthca_card *card, int (*revive)(struct mthca_card *card))
 {
 	struct devlink_health_reporter *reporter;
 	struct mthca_devlink *link;
@@ -111,13 +116,27 @@ int mthca_devlink_add(struct mthca_card *card, int (*revive)(struct mthca_card *
 	return 0;
 }
 
+/* @revive is called when the administrator asks for a recovery. */
+int mthca_devlink_add(struct mthca_card *card, int (*revive)(struct mthca_card *card))
+{
+	int err;
+
+	mutex_lock(&instances_lock);
+	err = add_instance(card, revive);
+	mutex_unlock(&instances_lock);
+	return err;
+}
+
 void mthca_devlink_remove(struct mthca_card *card)
 {
 	struct devlink *devlink = priv_to_devlink(card->devlink);
 
 	devlink_unregister(devlink);
 	devlink_health_reporter_destroy(card->devlink->reporter);
+
+	mutex_lock(&instances_lock);
 	devlink_free(devlink);
+	mutex_unlock(&instances_lock);
 }
 
 /* Returns false if auto_recover is off.  The caller must not hold card->lock. */

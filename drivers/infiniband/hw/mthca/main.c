@@ -24,6 +24,21 @@ static int check_bars(struct pci_dev *pdev)
 	return 0;
 }
 
+/*
+ * Cards are probed in parallel, and the PCI core takes a bridge for enabled as
+ * soon as another card's probe has begun to enable it.
+ */
+static int enable_function(struct pci_dev *pdev)
+{
+	static DEFINE_MUTEX(bridges_lock);
+	int err;
+
+	mutex_lock(&bridges_lock);
+	err = pci_enable_device(pdev);
+	mutex_unlock(&bridges_lock);
+	return err;
+}
+
 static void release_function(struct mthca_card *card)
 {
 	kfree(card->config);
@@ -38,7 +53,7 @@ static int claim_function(struct mthca_card *card)
 	struct pci_dev *pdev = card->pdev;
 	int err;
 
-	err = check_bars(pdev) ?: pci_enable_device(pdev);
+	err = check_bars(pdev) ?: enable_function(pdev);
 	if (err)
 		return err;
 
