@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lab import Card, Host, Lab, LabError, cache, host, kunit
+from lab import Card, Host, Lab, LabError, cache, host, kunit, pair
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +43,17 @@ def test_dead_guest_is_named():
     with pytest.raises(LabError, match=r"(?s)died.*Kernel panic.*console\.log"):
         with Lab([Host()], up="boot") as lab:
             lab.guests[0].run("echo c >/proc/sysrq-trigger")
+
+
+def test_an_access_finds_its_register_while_another_cpu_moves_bars():
+    with Lab(pair("sinai"), up="boot") as lab:
+        guest = lab.guests[0]
+        first, second = (hca.sysfs for hca in lab.hcas)
+        for card in (first, second):
+            guest.write(f"{card}/enable", 1)
+        reads, wrong = map(int, guest.out(
+            f"read_during_remap {first}/config {second}/resource0 1000").split())
+        assert reads and not wrong
 
 
 def test_qemu_refusal_is_passed_on():
