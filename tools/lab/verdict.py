@@ -15,6 +15,7 @@ _REPORT = re.compile(
 # What the stock driver does that the reference forbids, and why it does.
 STOCK_BREACHES: dict[str, str] = {
     "bad-link": "a rejected post leaves a WQE linked to itself",
+    "command-order": "a port event during removal has a closed HCA queried",
     "cq-consumer-ahead": "Tavor mode: a kernel resize reports CQEs twice",
     "foreign-command": "it stops mem-free local memory with SYS_DIS",
     "icm-mapped-twice": "it maps a user's doorbell page again",
