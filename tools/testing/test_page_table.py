@@ -11,10 +11,11 @@ from lab import Card, Host, Lab
 pytestmark = pytest.mark.soak
 
 
-@pytest.fixture(scope="module")
-def lab():
+@pytest.fixture(scope="module", params=["debian", "debian-6.1"])
+def lab(request):
     cards = [Card(kind) for kind in GENERATIONS]
-    with Lab([Host(cards, params=page_table.SMALL_TABLE)], up="driver") as lab:
+    host = Host(cards, kernel=request.param, params=page_table.SMALL_TABLE)
+    with Lab([host], up="driver") as lab:
         yield lab
 
 

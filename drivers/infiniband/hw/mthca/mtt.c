@@ -4,6 +4,7 @@
 #include <linux/math64.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "fw.h"
 #include "hw/region.h"
 #include "mtt.h"
