@@ -28,6 +28,7 @@
 #define mthca_cq_queue_seek tested_mthca_cq_queue_seek
 #define mthca_cq_queue_switch tested_mthca_cq_queue_switch
 #define mthca_cq_queue_withdraw tested_mthca_cq_queue_withdraw
+#define mthca_fw_text tested_mthca_fw_text
 #define mthca_limits_init tested_mthca_limits_init
 #define mthca_mtu_cap tested_mthca_mtu_cap
 #define mthca_mtu_parse tested_mthca_mtu_parse
