@@ -112,8 +112,9 @@ def test_grafted_into_linux():
         f"--qemu_config={cache.CHECKOUT}/kunit/lab_qemu.py"], cwd=tree)
     assert "warning" not in text, text
     assert " mthca_probe\n" in (output / "System.map").read_text()
-    cases = sum(path.read_text().count("KUNIT_CASE")
-                for path in (tree / TESTS).glob("*.c"))
+    cases = sum(table.count("),\n") for path in (tree / TESTS).glob("*.c")
+                for table in re.findall(r"(?s)struct kunit_case .*?\n};",
+                                        path.read_text()))
     log = (output / "test.log").read_text()
     print(cases, "cases;", host.tail(text, 2))
     assert len(re.findall(r"^    ok \d+ ", log, re.M)) == cases > 0
