@@ -6,12 +6,14 @@ import contextlib
 import pytest
 
 import starve
+from cq_lab import stat
 from debug_guest import DEBUG, HOURS, forms
 from failing import bind, health, masters_the_bus, unbind
 from kmod import request
 from lab import Card, Host, Lab
-from verbs import SPACES, Refused, Server, State, Type, Verbs, connect
+from verbs import SPACES, Object, Refused, Server, State, Type, Verbs, connect
 
+PIECE_PAGES = 64
 spaces = pytest.mark.parametrize("space", SPACES)
 
 
@@ -43,8 +45,13 @@ def hca(lab, starver, request):
 
 
 def dma_buffers(hca):
-    return int(hca.guest.out(
+    """A pool keeps its pages, so its blocks in use count instead."""
+    mapped = int(hca.guest.out(
         f"grep -c {hca.pci} /sys/kernel/debug/dma-api/dump; true"))
+    pools = hca.guest.out(f"grep -s ^mthca {hca.sysfs}/pools; true")
+    for _, used, _, _, pages in map(str.split, pools.splitlines()):
+        mapped += int(used) - int(pages)
+    return mapped
 
 
 class Probe:
@@ -125,6 +132,8 @@ def use_every_verb(verbs, hca):
     srq.modify(limit=1)
     srq.query()
     card.ah(dlid=1)
+    if verbs.space == "kernel":
+        Object(card, "fast_mr")
     datagram = card.qp(Type.UD, cq, cq)
     for qp in (datagram, card.qp(Type.UD, cq, cq)):
         qp.join(group=1)
@@ -175,6 +184,46 @@ def test_a_command_of_a_verb_fails(server, hca, space, most):
             assert not masters_the_bus(hca), fault
             health(hca, "recover")
             assert life(server, hca, space), fault
+
+
+def use_up_a_piece(card, verb, arguments):
+    """Create objects, until the next needs another piece of a table."""
+    call = card.verbs.call
+    for batch in (64, 8, 1):
+        grown = 0
+        while grown < PIECE_PAGES:
+            pages = stat(card.hca, "icm-pages")
+            last = call(verb, batch, card=card.handle, **arguments)["handle"]
+            grown = stat(card.hca, "icm-pages") - pages
+        for handle in range(last, last - batch, -1):
+            call("destroy", handle=handle)
+
+
+# A QP needs no such test: the reserved ones fill the first piece.
+@pytest.mark.parametrize("verb, arguments", [
+    pytest.param("fast_mr", {"pages": 512}, id="mtt"),
+    pytest.param("fast_mr", {"pages": 1}, id="mpt", marks=pytest.mark.soak),
+    pytest.param("cq", {"cqe": 1}, id="cq", marks=pytest.mark.soak)])
+def test_a_table_cannot_grow(lab, server, starver, verb, arguments):
+    hca = lab.hcas[0]
+    with server.session("kernel") as verbs:
+        card = verbs.open(hca)
+        use_up_a_piece(card, verb, arguments)
+        pages, buffers = stat(hca, "icm-pages"), dma_buffers(hca)
+
+        def work():
+            Object(card, verb, **arguments).destroy()
+
+        for fault in starver.allocations(work, None):
+            with contextlib.suppress(Refused):
+                work()
+            assert starver.struck(), fault
+            work()
+        hca.set("command-fault", "MAP_ICM,action=fail")
+        with pytest.raises(Refused):
+            work()
+        work()
+        assert (stat(hca, "icm-pages"), dma_buffers(hca)) == (pages, buffers)
 
 
 @spaces

@@ -19,7 +19,7 @@
 #define QKEY		0x1234
 #define UNSET		0xa5
 
-enum kind { CARD, PD, CQ, SRQ, QP, AH, MEMBER };
+enum kind { CARD, PD, MR, CQ, SRQ, QP, AH, MEMBER };
 
 struct card {
 	struct kit kit;
@@ -106,6 +106,9 @@ static int free_object(struct object *object)
 		return -EBUSY;
 	case PD:
 		ib_dealloc_pd(object->ptr);
+		break;
+	case MR:
+		err = ib_dereg_mr(object->ptr);
 		break;
 	case CQ:
 		if (object->managed)
@@ -197,6 +200,11 @@ static void *make_pd(struct kit_request *req, struct object *object)
 static struct ib_pd *chosen_pd(struct kit_request *req, struct object *object)
 {
 	return find_ptr(req, "pd", PD) ?: object->card->kit.pd;
+}
+
+static void *make_fast_mr(struct kit_request *req, struct object *object)
+{
+	return ib_alloc_mr(chosen_pd(req, object), IB_MR_TYPE_MEM_REG, kit_arg(req, "pages", 1));
 }
 
 static void *make_cq(struct kit_request *req, struct object *object)
@@ -364,6 +372,7 @@ static int do_##name(struct kit_request *req)		\
 
 CREATOR(card, CARD)
 CREATOR(pd, PD)
+CREATOR(fast_mr, MR)
 CREATOR(cq, CQ)
 CREATOR(srq, SRQ)
 CREATOR(qp, QP)
@@ -722,6 +731,7 @@ static int do_event(struct kit_request *req)
 static const struct kit_command commands[] = {
 	{ "card", do_card }, { "pd", do_pd }, { "cq", do_cq }, { "srq", do_srq },
 	{ "qp", do_qp }, { "ah", do_ah }, { "member", do_member },
+	{ "fast_mr", do_fast_mr },
 	{ "destroy", do_destroy }, { "close", do_close },
 	{ "limits", do_limits }, { "modify_device", do_modify_device },
 	{ "query_port", do_query_port },
