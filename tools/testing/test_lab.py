@@ -51,8 +51,9 @@ def test_an_access_finds_its_register_while_another_cpu_moves_bars():
         first, second = (hca.sysfs for hca in lab.hcas)
         for card in (first, second):
             guest.write(f"{card}/enable", 1)
-        reads, wrong = map(int, guest.out(
-            f"read_during_remap {first}/config {second}/resource0 1000").split())
+        counts = guest.out(
+            f"read_during_remap {first}/config {second}/resource0 1000")
+        reads, wrong = map(int, counts.split())
         assert reads and not wrong
 
 
