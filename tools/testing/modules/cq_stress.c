@@ -64,10 +64,10 @@ module_param(device, charp, 0444);
 static struct kit kit;
 static struct dentry *folder;
 
-static bool faulty(void)
+/* A failed verb is only a cause: the run goes on until it has cost something. */
+static bool harmed(void)
 {
-	return s.lost || s.repeated || s.garbled || s.stale || s.verb_errors || s.missed_events ||
-	       s.cq_errors;
+	return s.lost || s.repeated || s.garbled || s.stale || s.missed_events || s.cq_errors;
 }
 
 static void kick(void)
@@ -255,10 +255,17 @@ static int traffic(void *unused)
 											\
 	atomic_inc(&s.waiters);								\
 	kick();										\
-	left = wait_event_idle_timeout(progress_wait, (condition) || faulty(), PATIENCE);	\
+	left = wait_event_idle_timeout(progress_wait, (condition) || harmed(), PATIENCE);	\
 	atomic_dec(&s.waiters);								\
 	left ? 0 : -ETIMEDOUT;								\
 })
+
+static int give_up_on(long completions)
+{
+	guard(mutex)(&lanes_lock);
+	s.lost += completions;
+	return -ETIMEDOUT;
+}
 
 static int open_lane(struct lane *lane)
 {
@@ -279,6 +286,8 @@ static int open_lane(struct lane *lane)
 /* Receives that nothing is sent to make sure of a run of errors. */
 static int flush_lane(struct lane *lane)
 {
+	int err;
+
 	scoped_guard(mutex, &lanes_lock) {
 		long spare = min(DEPTH - pending(lane, RECV), s.room - s.in_flight);
 
@@ -286,7 +295,10 @@ static int flush_lane(struct lane *lane)
 		if (spare > 0)
 			post_batch(lane, spare, false);
 	}
-	return kit_set_state(lane->qp, IB_QPS_ERR) ?: await(!owed(lane));
+	err = kit_set_state(lane->qp, IB_QPS_ERR);
+	if (err)
+		return err;
+	return await(!owed(lane)) ? give_up_on(owed(lane)) : 0;
 }
 
 /* What a reset or destroyed QP still owed may vanish; a flushed one owes it all. */
@@ -325,13 +337,13 @@ static void allow(long messages)
 /* Only the consumer can promise that completions yet to come will fit. */
 static int resize(int entries)
 {
-	int err = 0;
+	int err;
 
 	scoped_guard(mutex, &lanes_lock)
 		s.room = min(s.room, entries);
-	if (READ_ONCE(s.in_flight) > entries)
-		err = await(s.in_flight <= entries);
-	err = err ?: ib_resize_cq(s.cq, entries);
+	if (READ_ONCE(s.in_flight) > entries && await(s.in_flight <= entries))
+		return give_up_on(s.in_flight);
+	err = ib_resize_cq(s.cq, entries);
 	if (err)
 		return err;
 	if (s.cq->cqe < entries)
@@ -439,7 +451,7 @@ static int do_pass(struct kit_request *req)
 		err = await(!s.allowance && !s.in_flight);
 	} while (err && READ_ONCE(s.messages) != before);
 	if (err)
-		s.lost += s.in_flight;
+		give_up_on(s.in_flight);
 	return report(req) ?: err;
 }
 
@@ -489,8 +501,7 @@ static int do_shake(struct kit_request *req)
 		err = pace ? resize_over(entries, pace) : resize(entries);
 		if (fatal_signal_pending(current))
 			err = -EINTR;
-		/* A failed poll is only the cause: go on until it has cost something. */
-		if (err || READ_ONCE(churn.err) || (faulty() && (s.lost || !s.verb_errors)))
+		if (err || READ_ONCE(churn.err) || harmed())
 			break;
 	}
 	flush_work(&churn.work);
