@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from cq_lab import driver_counter, switched
+from cq_lab import driver_counter, eventually, stat, switched
 from debug_guest import EITHER_KERNEL
 from failing import (PARITY_ERROR, bind, coming_back, health, masters_the_bus,
                      staying_dead, unbind)
@@ -15,7 +15,7 @@ from verbs import Event, State, Status, completions, connect
 
 pytest_plugins = ["verbs_fixtures"]
 
-WORKQUEUE = 1
+WORKQUEUE, DIRECT = 1, 3
 
 
 @pytest.fixture(scope="module", params=EITHER_KERNEL)
@@ -51,6 +51,30 @@ def test_dead_card_flushes_each_request_once(server, hca):
         verbs.call("drain", qp=drained.handle)
         assert managed.tally() == (0, 5)
         assert not masters_the_bus(hca)
+
+
+def test_only_a_directly_polled_send_loses_its_success(lab, server, hca):
+    # A card that has been reset has no LID to send to.
+    lab.start_opensm()
+    lab.stop_opensm()
+    with staying_dead(hca), server.session("kernel") as verbs:
+        card = verbs.open(hca)
+        direct = card.cq(poll_context=DIRECT)
+        late, prompt = connect(card.qp(send_cq=direct, recv_cq=direct),
+                               card.qp())
+        late.recv(2, id=-1)
+        prompt.recv(3)
+        written = stat(hca, "cqes")
+        late.send(3, id=-1)
+        prompt.send(2)
+        eventually(lambda: stat(hca, "cqes") - written, 10)
+
+        hca.set("catastrophic-error", PARITY_ERROR)
+        verbs.wait_event(Event.DEVICE_FATAL, 0)
+        verbs.call("drain", qp=late.handle)
+        assert direct.tally() == (2, 3)
+        assert prompt.send_cq.poll() == completions(2)
+        assert prompt.recv_cq.poll() == completions(3, length=8)
 
 
 def test_hung_firmware_costs_one_timeout(server, hca):

@@ -38,7 +38,8 @@ def verify(port: Port, path: str, size: int, block: int = 512) -> None:
 class Interrupted:
     """Small writes that go on until the disk fails, and a check of them."""
 
-    BLOCK = 8192
+    # SRP sends up to half of this in the command, without registering it.
+    BLOCK = 16384
 
     def __init__(self, port: Port, path: str, size: int, seed: int) -> None:
         self._port = port

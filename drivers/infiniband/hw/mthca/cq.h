@@ -236,6 +236,7 @@ void mthca_cq_attach(struct mthca_cq *cq, struct mthca_wq *wq);
 void mthca_cq_detach(struct mthca_cq *cq, struct mthca_wq *wq);
 void mthca_cq_reset_wq(struct mthca_cq *cq, struct mthca_wq *wq);
 void mthca_cq_stop_wq(struct mthca_cq *cq, struct mthca_wq *wq, bool take_over);
+void mthca_cq_abandon_wq(struct mthca_cq *cq, struct mthca_wq *wq);
 void mthca_cq_posted_to_stopped(struct mthca_cq *cq, struct mthca_wq *wq);
 void mthca_cq_mark_failed(struct mthca_cq *cq);
 void mthca_cq_kick(struct mthca_cq *cq);

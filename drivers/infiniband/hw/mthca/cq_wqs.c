@@ -68,7 +68,7 @@ static bool drop_cqe(const struct mthca_cqe *cqe, void *data)
 	return true;
 }
 
-/* Forget all that @wq, whose QP is in reset, has still to deliver. */
+/* Forget all that @wq, which the card has let go of, has still to deliver. */
 static void purge(struct mthca_cq *cq, struct mthca_wq *wq)
 {
 	list_del_init(&wq->flush_link);
@@ -151,6 +151,28 @@ void mthca_cq_stop_wq(struct mthca_cq *cq, struct mthca_wq *wq, bool take_over)
 	spin_unlock_irqrestore(&wq->lock, wq_flags);
 }
 
+/*
+ * SRP polls its send CQ only when it needs room.  Once the card is dead, it may
+ * reclaim its buffers and free its commands before it looks there again.
+ */
+static bool polled_late(const struct mthca_cq *cq, const struct mthca_wq *wq)
+{
+	return wq->is_send && cq->ibcq.poll_ctx == IB_POLL_DIRECT;
+}
+
+/* The card is dead, and all of @wq is the driver's to flush.  Context: any. */
+void mthca_cq_abandon_wq(struct mthca_cq *cq, struct mthca_wq *wq)
+{
+	/* Reported as a success, a send would free its buffer a second time. */
+	if (polled_late(cq, wq)) {
+		unsigned long flags = mthca_cq_lock(cq);
+
+		purge(cq, wq);
+		mthca_cq_unlock(cq, flags);
+	}
+	mthca_cq_stop_wq(cq, wq, true);
+}
+
 void mthca_cq_posted_to_stopped(struct mthca_cq *cq, struct mthca_wq *wq)
 {
 	unsigned long flags = mthca_cq_lock(cq);
@@ -174,6 +196,13 @@ void mthca_cq_mark_failed(struct mthca_cq *cq)
 	mthca_cq_unlock(cq, flags);
 }
 
+/* It took effect when it was posted, and nobody asked to hear of it. */
+static bool is_silent_fast_reg(const struct mthca_wq *wq, const struct mthca_slot *slot)
+{
+	return (slot->completion == IB_WC_REG_MR || slot->completion == IB_WC_LOCAL_INV) &&
+	       !wq->signal_all && !(slot->wqe->flags & cpu_to_be32(MTHCA_WQE_SIGNAL));
+}
+
 /* Complete requests as flushed, from @wc up to @end.  The CQ is locked and empty. */
 struct ib_wc *mthca_cq_flush(struct mthca_cq *cq, struct ib_wc *wc, struct ib_wc *end)
 {
@@ -186,7 +215,10 @@ struct ib_wc *mthca_cq_flush(struct mthca_cq *cq, struct ib_wc *wc, struct ib_wc
 				return wc;
 
 			WRITE_ONCE(wq->flush, MTHCA_FLUSH_BEGUN);
-			mthca_wq_fail(wq, slot, IB_WC_WR_FLUSH_ERR, wc++);
+			if (polled_late(cq, wq) && is_silent_fast_reg(wq, slot))
+				mthca_wq_retire(wq, slot);
+			else
+				mthca_wq_fail(wq, slot, IB_WC_WR_FLUSH_ERR, wc++);
 		}
 		list_del_init(&wq->flush_link);
 	}

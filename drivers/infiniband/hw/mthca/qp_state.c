@@ -38,8 +38,8 @@ void mthca_qp_abandon(struct mthca_qp *qp)
 	if (mthca_qp_is_user(qp))
 		return;
 
-	mthca_cq_stop_wq(mthca_cq_of(&qp->sq), &qp->sq, true);
-	mthca_cq_stop_wq(mthca_cq_of(&qp->rq), &qp->rq, true);
+	mthca_cq_abandon_wq(mthca_cq_of(&qp->sq), &qp->sq);
+	mthca_cq_abandon_wq(mthca_cq_of(&qp->rq), &qp->rq);
 	if (qp->ibqp.srq && READ_ONCE(qp->state) == IB_QPS_ERR &&
 	    !atomic_xchg(&qp->last_wqe_raised, true))
 		raise_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
