@@ -117,6 +117,16 @@ def test_count_of_multicast_groups(verbs, near):
     qp.join()
 
 
+def test_each_attach_to_a_group_has_its_detach(near):
+    """Or else the core would never let go of the QP."""
+    once, twice = near.qp(Type.UD), near.qp(Type.UD)
+    for member in [once.join(group=1), twice.join(group=1, lid=0xc001),
+                   twice.join(group=1, lid=0xc002)]:
+        member.destroy()
+    once.destroy()
+    twice.destroy()
+
+
 @user_only
 def test_size_of_a_region(verbs, near):
     largest = near.limits["max_mr_size"]

@@ -36,6 +36,7 @@ struct object {
 	void *ptr;
 	/* A member of a multicast group */
 	union ib_gid gid;
+	u16 lid;
 	/* A CQ that the core polls */
 	bool managed;
 	atomic_t succeeded, flushed;
@@ -126,7 +127,7 @@ static int free_object(struct object *object)
 		err = rdma_destroy_ah_user(object->ptr, RDMA_DESTROY_AH_SLEEPABLE, NULL);
 		break;
 	case MEMBER:
-		err = ib_detach_mcast(object->ptr, &object->gid, GROUP_LID);
+		err = ib_detach_mcast(object->ptr, &object->gid, object->lid);
 		break;
 	}
 	if (!err)
@@ -324,7 +325,8 @@ static void *make_member(struct kit_request *req, struct object *object)
 	if (!qp)
 		return ERR_PTR(-EBADF);
 	object->gid = group_gid(kit_arg(req, "group", object->handle));
-	err = ib_attach_mcast(qp, &object->gid, GROUP_LID);
+	object->lid = kit_arg(req, "lid", GROUP_LID);
+	err = ib_attach_mcast(qp, &object->gid, object->lid);
 	return err ? ERR_PTR(err) : qp;
 }
 

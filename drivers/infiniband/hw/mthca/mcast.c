@@ -16,6 +16,11 @@ struct group {
 	struct group *next;
 	u32 index;
 	u32 members;
+	/*
+	 * The core holds a QP until each attach has had its detach, and a
+	 * process can attach it to one group under several LIDs.
+	 */
+	u32 attaches[MTHCA_GROUP_MEMBERS];
 	struct mthca_group_entry entry;
 };
 
@@ -144,19 +149,23 @@ static u32 find_member(const struct group *group, __be32 member)
 
 static int add_member(struct mthca_dev *dev, struct group *group, __be32 member)
 {
+	u32 i = find_member(group, member);
 	int err;
 
-	if (find_member(group, member) < group->members)
+	if (i < group->members) {
+		group->attaches[i]++;
 		return 0;
+	}
 	if (group->members == MTHCA_GROUP_MEMBERS)
 		return mthca_refuse(dev->log, -ENOMEM, VERB,
 				    "group %pI6c has reached the limit of %u QPs",
 				    group->entry.mgid, MTHCA_GROUP_MEMBERS);
 
-	group->entry.member[group->members] = member;
+	group->attaches[i] = 1;
+	group->entry.member[i] = member;
 	err = write_group(dev, group);
 	if (err)
-		group->entry.member[group->members] = 0;
+		group->entry.member[i] = 0;
 	else
 		group->members++;
 	return err;
@@ -206,7 +215,9 @@ static int add_group(struct mthca_dev *dev, const struct place *place, const uni
 		return -ENOMEM;
 
 	memcpy(group->entry.mgid, gid->raw, sizeof(gid->raw));
-	group->entry.member[group->members++] = member;
+	group->members = 1;
+	group->attaches[0] = 1;
+	group->entry.member[0] = member;
 	if (place->previous)
 		err = add_after(dev, group, place->previous);
 	else
@@ -261,9 +272,13 @@ static int remove_member(struct mthca_dev *dev, const struct place *place, __be3
 
 	if (!group || i == group->members)
 		return mthca_refuse(dev->log, -EINVAL, "detach_mcast", "the QP is no member");
+	if (--group->attaches[i])
+		return 0;
 
 	/* Members must stay packed. */
-	group->entry.member[i] = group->entry.member[--group->members];
+	group->members--;
+	group->attaches[i] = group->attaches[group->members];
+	group->entry.member[i] = group->entry.member[group->members];
 	group->entry.member[group->members] = 0;
 	if (group->members)
 		rewrite_group(dev, group);

@@ -32,6 +32,7 @@ static struct object {
 	enum kind kind;
 	void *ptr;
 	union ibv_gid gid;
+	uint16_t lid;
 } objects[MAX_OBJECTS];
 static long last_handle;
 static struct ibv_sge sges[CHAIN][MAX_SGES];
@@ -222,7 +223,8 @@ static int do_member(void)
 	struct ibv_qp *qp = find("qp", QP);
 
 	member->gid = group_gid(arg("group", member - objects));
-	return status_of(ibv_attach_mcast(qp, &member->gid, GROUP_LID)) ?: created(MEMBER, qp);
+	member->lid = arg("lid", GROUP_LID);
+	return status_of(ibv_attach_mcast(qp, &member->gid, member->lid)) ?: created(MEMBER, qp);
 }
 
 static int close_card(struct card *old)
@@ -266,7 +268,7 @@ static int free_object(struct object *object)
 	case AH:
 		return ibv_destroy_ah(object->ptr);
 	case MEMBER:
-		return ibv_detach_mcast(object->ptr, &object->gid, GROUP_LID);
+		return ibv_detach_mcast(object->ptr, &object->gid, object->lid);
 	default:
 		return 0;
 	}
