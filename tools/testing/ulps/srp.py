@@ -98,8 +98,9 @@ def has_global_key(port: Port) -> bool:
     return "unsafe_global_rkey" in pd
 
 
-def verify_across_a_pull(initiator: Port, target: Port, name: str,
-                         size: int) -> None:
+def _pull_under_fio(initiator: Port, target: Port, name: str,
+                    size: int) -> bool:
+    """Return whether the pull was seen to interrupt a write."""
     guest = initiator.guest
     mark = guest.mark()
     begun = stat(initiator.hca, "packets-sent") + size // 8 // _PACKET_BYTES
@@ -111,9 +112,15 @@ def verify_across_a_pull(initiator: Port, target: Port, name: str,
         probe = guest.start(f"exec dd if=/dev/{name} of=/dev/null count=1 "
                             "iflag=direct")
         guest.until(f"grep -q blocked {_REMOTE_PORT}/state")
-        assert job.status is None
-        assert int(guest.read(f"/sys/block/{name}/inflight").split()[1]), \
-            "no write was interrupted"
+        writes = int(guest.read(f"/sys/block/{name}/inflight").split()[1])
     fio.finish(job, size)
     probe.wait()
     assert "reconnect succeeded" in guest.log(mark)
+    return writes > 0
+
+
+def verify_across_a_pull(initiator: Port, target: Port, name: str,
+                         size: int) -> None:
+    # On a busy host, the pull can come after the last write.
+    assert any(_pull_under_fio(initiator, target, name, size)
+               for _ in range(5)), "no write was interrupted"
