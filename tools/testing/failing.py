@@ -76,6 +76,9 @@ def rejoin(lab: Lab, returned: Sequence[Port]) -> None:
     lab.stop_opensm()
     lab.start_opensm()
     for port in returned:
+        # A join fails until the subnet has settled, and IPoIB has a use after
+        # free if a port event's flush meets a join that is failing.
+        port.until(f"saquery -C {port.hca.name} -P {port.number} -c")
         port.configure_ipoib(port.ip, bool(port.netns), "datagram")
     a, b = lab.ports
     a.until(f"ping -c1 -W1 {b.ip} >/dev/null")
