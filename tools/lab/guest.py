@@ -285,6 +285,12 @@ class Guest:
         """Let kernel reports that match pass the next check()."""
         self._allowed_reports += patterns
 
+    def allow_overlapping_dma(self) -> None:
+        """Let mappings that share a cache line pass the next check()."""
+        self.allow_reports("cacheline tracking EEXIST", "Mapped at:",
+                           r"exceeded \d+ overlapping mappings",
+                           "WARNING: .* add_dma_entry")
+
     def allow_breaches(self, *names: str) -> None:
         """Let these breaches pass the next check()."""
         self._allowed_breaches.update(names)

@@ -118,6 +118,8 @@ def test_fuzzed_calls(hca, calls):
     guest = hca.guest
     guest.run(f"echo 1 >{TRACING}/events/mthca/mthca_refusal/enable; "
               f"echo >{TRACING}/trace")
+    # Else the report that is excused below would be the last.
+    guest.write("/sys/kernel/debug/dma-api/all_errors", 1)
     pages, mark = stat(hca, "icm-pages"), guest.mark()
     outcomes, seed, succeeded = {}, SEED, 0
     while (reached := succeeded + refusals(guest)) < calls:
@@ -130,6 +132,8 @@ def test_fuzzed_calls(hca, calls):
         succeeded = sum(good for good, _ in outcomes.values())
         seed += 1000
         guest.allow_breaches(*USERS_BREACHES)
+        # A wild address may be that of a page which is registered already.
+        guest.allow_overlapping_dma()
         guest.check()
     guest.run(f"echo 0 >{TRACING}/events/mthca/mthca_refusal/enable")
 

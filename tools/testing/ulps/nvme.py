@@ -37,8 +37,7 @@ def exported(host: Port, target: Port, size: int) -> Iterator[str]:
         host.run("modprobe nvme_rdma")
         # Linux's NVMe drivers map small buffers that share a cache line.
         for port in (host, target):
-            port.guest.allow_reports("cacheline tracking EEXIST", "Mapped at:",
-                                     "WARNING: .* add_dma_entry")
+            port.guest.allow_overlapping_dma()
         yield (f"nvme connect -t rdma -a {target.ip} -s 4420 -n lab "
                "--keep-alive-tmo 600")
     finally:
