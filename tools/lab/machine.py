@@ -18,6 +18,9 @@ _KERNEL_ARGS = (
     # QEMU translates a program afresh for each address that it is loaded at.
     "norandmaps", "apparmor=0", "audit=0",
     "initcall_blacklist=jent_mod_init,init_encrypted,crypto_kdf108_init",
+    # Or tracing patches the scheduler under the other CPUs, and QEMU 7.2 can
+    # keep its translation of the passing breakpoint: "Oops: int3".
+    "trace_options=norecord-cmd",
 )
 
 
