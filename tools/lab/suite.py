@@ -21,7 +21,8 @@ def _pytest(marks: str, options: Sequence[str]) -> int:
     build.prepare("debian", "debug")
     # A file's tests share guests, so a file stays on one worker.
     return _python("-m", "pytest", "-v", "-m", marks, "--dist=loadfile",
-                   f"-n{host.CPUS}", "--durations=10", *options)
+                   f"-n{host.CPUS}", "--durations=10", "-p", "totals",
+                   *options)
 
 
 def _bench(names: Sequence[str]) -> int:

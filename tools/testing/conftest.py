@@ -46,16 +46,3 @@ def pytest_runtest_makereport(item, call):
         report.sections.append(("guests", problems or logs))
     elif problems:
         report.outcome, report.longrepr = "failed", problems
-
-
-def pytest_unconfigure(config):
-    """End with the totals.  A test may stand for several cases."""
-    reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if not reporter or hasattr(config, "workerinput"):
-        return
-    failed = {report.nodeid for kind in ("failed", "error")
-              for report in reporter.stats.get(kind, ())}
-    passed = sum(dict(report.user_properties).get("cases", 1)
-                 for report in reporter.stats.get("passed", ())
-                 if report.nodeid not in failed)
-    reporter.write_line(f"{passed} passed, {len(failed)} failed")

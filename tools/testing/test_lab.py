@@ -69,6 +69,13 @@ def test_run_passes_on_output_and_status():
     assert (done.returncode, done.stdout.count("15b3:6274")) == (7, 2), done
 
 
+def test_the_suite_ends_with_its_totals():
+    done = subprocess.run(
+        [cache.CHECKOUT / "scripts/python", "-m", "lab.suite", "test", "-k",
+         "missing_tool_is_named"], capture_output=True, text=True)
+    assert done.stdout.endswith("\n1 passed, 0 failed\n"), done
+
+
 def test_missing_tool_is_named():
     with pytest.raises(LabError, match="no-such-tool is not installed"):
         host.output(["no-such-tool"])
