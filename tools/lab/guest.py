@@ -288,7 +288,6 @@ class Guest:
     def allow_overlapping_dma(self) -> None:
         """Let mappings that share a cache line pass the next check()."""
         self.allow_reports("cacheline tracking EEXIST", "Mapped at:",
-                           r"exceeded \d+ overlapping mappings",
                            "WARNING: .* add_dma_entry")
 
     def allow_breaches(self, *names: str) -> None:

@@ -4,6 +4,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
+import diags
 import scenarios
 from cq_lab import PARAMETERS
 from lab import Hca, Lab, Port
@@ -78,7 +79,7 @@ def rejoin(lab: Lab, returned: Sequence[Port]) -> None:
     for port in returned:
         # A join fails until the subnet has settled, and IPoIB has a use after
         # free if a port event's flush meets a join that is failing.
-        port.until(f"saquery -C {port.hca.name} -P {port.number} -c")
+        port.until(diags.command(port, "saquery -c"))
         port.configure_ipoib(port.ip, bool(port.netns), "datagram")
     a, b = lab.ports
     a.until(f"ping -c1 -W1 {b.ip} >/dev/null")
