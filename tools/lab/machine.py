@@ -18,9 +18,6 @@ _KERNEL_ARGS = (
     # QEMU translates a program afresh for each address that it is loaded at.
     "norandmaps", "apparmor=0", "audit=0",
     "initcall_blacklist=jent_mod_init,init_encrypted,crypto_kdf108_init",
-    # Or tracing patches the scheduler under the other CPUs, and QEMU 7.2 can
-    # keep its translation of the passing breakpoint: "Oops: int3".
-    "trace_options=norecord-cmd",
 )
 
 
@@ -56,9 +53,9 @@ def card_arguments(card: Card, index: int, guid: int) -> list[str]:
 def _processor(host: Host) -> list[str]:
     if host.kvm:
         return ["-accel", "kvm", "-cpu", "host"]
-    # With RDRAND the kernel patches its random generator at boot and not
-    # under load, where QEMU 7.2 may run a stale breakpoint on the other CPU.
-    # Its CMPXCHG16B can leave junk in EFLAGS for an interrupt to restore.
+    # With RDRAND nothing waits for the kernel's random generator.
+    # QEMU 7.2's CMPXCHG16B can leave junk in EFLAGS, which an interrupt
+    # then restores.
     cpu = ["-cpu", "qemu64,+rdrand,-cx16"]
     if host.icount:
         return ["-accel", "tcg", "-icount", "shift=0", *cpu]

@@ -7,17 +7,14 @@ resumed in a QEMU that has cards, which it finds by rescanning the PCI bus.
 
 import dataclasses
 import shlex
-import shutil
 import time
 from pathlib import Path
 
 from . import cache, machine
-from .errors import LabError
 from .guest import CORE_MODULES, Guest
 from .spec import Host
 
 _LIFETIME = 1200
-_ATTEMPTS = 3
 
 
 def _save(bare: Host, path: Path) -> None:
@@ -53,14 +50,7 @@ def find(spec: Host) -> Path | None:
 
     def build(path: Path) -> None:
         cache.say(f"booting and saving a guest with the {spec.kernel} kernel")
-        for attempts_left in reversed(range(_ATTEMPTS)):
-            try:
-                return _save(bare, path)
-            except LabError as error:
-                # QEMU may run a stale breakpoint of the kernel's own patching.
-                if "Oops: int3" not in str(error) or not attempts_left:
-                    raise
-                shutil.rmtree(path / "host0")
+        _save(bare, path)
 
     return cache.entry("guest", [CORE_MODULES, *machine.identity(bare)], build,
                        mib=1000)

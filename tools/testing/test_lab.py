@@ -45,6 +45,17 @@ def test_dead_guest_is_named():
             lab.guests[0].run("echo c >/proc/sysrq-trigger")
 
 
+def test_the_kernel_patches_code_that_another_cpu_is_running():
+    with Lab([Host()], up="boot") as lab:
+        guest = lab.guests[0]
+        key = "/proc/sys/kernel/sched_schedstats"
+        switching = guest.start("exec taskset -c 1 sh -c "
+                                "'yes | dd bs=64k of=/dev/null'")
+        guest.run("taskset -c 0 sh -c 'for _ in $(seq 300); do "
+                  f"echo 1 >{key} && echo 0 >{key} || exit; done'")
+        assert switching.status is None
+
+
 def test_an_access_finds_its_register_while_another_cpu_moves_bars():
     with Lab(pair("sinai"), up="boot") as lab:
         guest = lab.guests[0]
