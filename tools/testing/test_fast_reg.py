@@ -383,6 +383,25 @@ class TestLosingTheCard:
             assert [each[:2] for each in rig.take(1)] == [(5, Status.FLUSHED)]
         reload(lab)
 
+    def test_a_direct_cq_hears_of_no_unsignalled_registration(self, lab):
+        """SRP may have freed the command that such a completion names."""
+        with rig_for(lab, "arbel") as rig:
+            rig.run(request("open", direct=1), "alloc")
+            key = rig.map()
+            with switched(rig.hca, {"pause-sends": True}):
+                rig.post(add(Op.REG_MR, id=1, flags=0),
+                         add(Op.WRITE, id=2, flags=0),
+                         add(Op.LOCAL_INV, id=3, key=key, flags=0))
+                rig.map()
+                rig.post(add(Op.REG_MR, id=4))
+                rig.hca.set("catastrophic-error", 5)
+                taken = []
+                eventually(lambda: taken.extend(rig.take()) or bool(taken),
+                           True)
+            assert [each[:2] for each in taken + rig.take()] == [
+                (2, Status.FLUSHED), (4, Status.FLUSHED)]
+        reload(lab)
+
 
 def without_the_sync():
     """Build a driver that counts a SYNC_TPT as done without issuing it."""

@@ -199,7 +199,8 @@ def use_up_a_piece(card, verb, arguments):
             call("destroy", handle=handle)
 
 
-# A QP needs no such test: the reserved ones fill the first piece.
+# A QP needs no such test: the reserved ones fill the first piece.  All SRQs fit
+# in the piece that holds the reserved ones.
 @pytest.mark.parametrize("verb, arguments", [
     pytest.param("fast_mr", {"pages": 512}, id="mtt"),
     pytest.param("fast_mr", {"pages": 1}, id="mpt", marks=pytest.mark.soak),

@@ -118,14 +118,14 @@ static int execute(struct end *end, struct ib_send_wr *first)
 	return err < 0 ? err : wc.status;
 }
 
-static int open_end(struct side *side, struct end *end)
+static int open_end(struct side *side, struct end *end, enum ib_poll_context context)
 {
 	struct ib_cq *cq;
 	struct ib_qp *qp;
 
 	init_waitqueue_head(&end->wait);
 	end->logged = 0;
-	cq = ib_alloc_cq(side->kit.device, end, IDS, 0, IB_POLL_SOFTIRQ);
+	cq = ib_alloc_cq(side->kit.device, end, IDS, 0, context);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	end->cq = cq;
@@ -162,10 +162,10 @@ static int connect_link(struct link *link)
 	       kit_connect(&peer.kit, far, &owner.kit, near->qp_num);
 }
 
-static int open_link(struct link *link)
+static int open_link(struct link *link, enum ib_poll_context context)
 {
-	return open_end(&owner, &link->owner) ?: open_end(&peer, &link->peer) ?:
-	       connect_link(link);
+	return open_end(&owner, &link->owner, context) ?:
+	       open_end(&peer, &link->peer, IB_POLL_SOFTIRQ) ?: connect_link(link);
 }
 
 /* Map @count pages from page @first downwards, so that no two merge. */
@@ -221,7 +221,8 @@ static struct side *side_arg(struct kit_request *req)
 
 static int do_open(struct kit_request *req)
 {
-	return open_link(link_arg(req));
+	return open_link(link_arg(req),
+			 kit_arg(req, "direct", 0) ? IB_POLL_DIRECT : IB_POLL_SOFTIRQ);
 }
 
 static int do_connect(struct kit_request *req)
@@ -378,13 +379,15 @@ static int do_take(struct kit_request *req)
 {
 	struct ib_wc *wc = kcalloc(IDS, sizeof(*wc), GFP_KERNEL);
 	struct link *link = link_arg(req);
+	struct end *end = side_arg(req) == &peer ? &link->peer : &link->owner;
 	int taken;
 
 	if (!wc)
 		return -ENOMEM;
 
-	taken = take(side_arg(req) == &peer ? &link->peer : &link->owner,
-		     kit_arg(req, "count", 0), wc, IDS);
+	if (end->cq && end->cq->poll_ctx == IB_POLL_DIRECT)
+		ib_process_cq_direct(end->cq, -1);
+	taken = take(end, kit_arg(req, "count", 0), wc, IDS);
 	kit_print(req, "completions: ");
 	for (int i = 0; i < taken; i++)
 		kit_print(req, "%td,%d,%d,%d ", wc[i].wr_cqe - ids, wc[i].status, wc[i].opcode,
@@ -613,7 +616,7 @@ static int __init fast_reg_init(void)
 	err = open_side(&peer, peer_name);
 	if (err)
 		goto close_owner;
-	err = open_link(&door) ?: expose_peer();
+	err = open_link(&door, IB_POLL_SOFTIRQ) ?: expose_peer();
 	if (err)
 		goto close_peer;
 
