@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from cq_lab import driver_counter, eventually, stat, switched
+from cq_lab import cqs, driver_counter, eventually, switched
 from debug_guest import EITHER_KERNEL
 from failing import (PARITY_ERROR, bind, coming_back, health, masters_the_bus,
                      staying_dead, unbind)
@@ -58,16 +58,18 @@ def test_only_a_directly_polled_send_loses_its_success(lab, server, hca):
     lab.start_opensm()
     lab.stop_opensm()
     with staying_dead(hca), server.session("kernel") as verbs:
+        # Late MADs complete too, in CQs that are there already.
+        others = cqs(hca)
         card = verbs.open(hca)
         direct = card.cq(poll_context=DIRECT)
         late, prompt = connect(card.qp(send_cq=direct, recv_cq=direct),
                                card.qp())
         late.recv(2, id=-1)
         prompt.recv(3)
-        written = stat(hca, "cqes")
         late.send(3, id=-1)
         prompt.send(2)
-        eventually(lambda: stat(hca, "cqes") - written, 10)
+        eventually(lambda: sum(cq["written"] for cqn, cq in cqs(hca).items()
+                               if cqn not in others), 10)
 
         hca.set("catastrophic-error", PARITY_ERROR)
         verbs.wait_event(Event.DEVICE_FATAL, 0)
