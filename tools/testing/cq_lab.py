@@ -3,7 +3,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 from lab import CARDS, Card, Host, Lab
@@ -31,6 +31,11 @@ def tavor_mode(hca: Hca) -> bool:
 
 def cqs(hca: Hca) -> dict[int, dict[str, int]]:
     return {cq["cqn"]: cq for cq in hca.get("cqs")}
+
+
+def written_elsewhere(hca: Hca, others: Container[int]) -> list[int]:
+    """Count the CQEs written to each CQ whose number is not among `others`."""
+    return [cq["written"] for cqn, cq in cqs(hca).items() if cqn not in others]
 
 
 def stat(hca: Hca, name: str) -> int:

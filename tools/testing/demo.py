@@ -4,9 +4,9 @@
 import re
 import sys
 from dataclasses import dataclass, field
-from typing import Any
 
 import scenarios
+from cq_lab import cqs, written_elsewhere
 from lab import Lab, Port, build, cli, pair, programs
 
 _PIECE_MIB = 2
@@ -38,10 +38,6 @@ class Account:
             ("no shrink moved a CQE", False not in moving)) if wrong]
 
 
-def _model_cqs(port: Port) -> dict[int, dict[str, Any]]:
-    return {cq["cqn"]: cq for cq in port.hca.get("cqs")}
-
-
 class _IpoibCq:
     """The receive CQ of a port's IPoIB interface."""
 
@@ -62,11 +58,11 @@ class _IpoibCq:
         """Return the CQEs that the card wrote, and the packets IPoIB got."""
         port = self._port
         while True:
-            written = _model_cqs(port)[self.cqn]["written"]
+            written = cqs(port.hca)[self.cqn]["written"]
             port.until(f"grep -qx 'queued: 0' {self.folder}/stats")
             packets = port.guest.out(f"sleep 0.2; cat /sys/class/net/"
                                      f"{port.netdev}/statistics/rx_packets")
-            if written == _model_cqs(port)[self.cqn]["written"]:
+            if written == cqs(port.hca)[self.cqn]["written"]:
                 return written, int(packets)
 
 
@@ -116,12 +112,11 @@ def _resize_under_rc(sender: Port, receiver: Port) -> Account:
     account = Account()
     print("\nUser CQ: numbered RC messages, calling ibv_resize_cq() on the "
           "receiver's CQ")
-    known = _model_cqs(receiver)
+    known = cqs(receiver.hca)
     client, server = scenarios.start_resize_cq(sender, receiver, "--linger")
     account.received = int(server.expect(r"^received: (\d+)\n")[1])
     client.wait()
-    (account.written,) = (cq["written"] for cqn, cq
-                          in _model_cqs(receiver).items() if cqn not in known)
+    (account.written,) = written_elsewhere(receiver.hca, known)
     server.stop()
     for found in re.findall(r"(\d+) -> (\d+) with (\d+)", server.stdout):
         account.resized(*map(int, found))

@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from cq_lab import cqs, written_elsewhere
 from lab import Lab, LabError, pair
 from scenarios import SCENARIOS, serve
 
@@ -42,10 +43,10 @@ def create_cq(hca):
     return hca.guest.start(f"exec stdbuf -oL ibv_rc_pingpong -d {hca.name}")
 
 
-def finish(hca, job, cqs):
+def finish(hca, job, count):
     job.expect("local address")
     job.stop()
-    eventually(lambda: len(hca.get("cqs")) == cqs)
+    eventually(lambda: len(hca.get("cqs")) == count)
 
 
 @pytest.mark.parametrize("name, value, reason", [
@@ -64,9 +65,9 @@ def test_bad_property_is_refused(lab, name, value, reason):
 
 
 def test_command_fails_after_those_skipped(hca):
-    cqs = len(hca.get("cqs"))
+    count = len(hca.get("cqs"))
     hca.set("command-fault", "SW2HW_CQ,action=fail,skip=1,status=8")
-    finish(hca, create_cq(hca), cqs)
+    finish(hca, create_cq(hca), count)
     assert hca.get("command-fault") == (
         "SW2HW_CQ,action=fail,skip=0,count=1,status=8")
     assert "Couldn't create CQ" in create_cq(hca).wait(check=False).output
@@ -76,14 +77,14 @@ def test_command_fails_after_those_skipped(hca):
 @pytest.mark.parametrize("action, made", [("hold-before", 0),
                                           ("hold-after", 1)])
 def test_command_is_held(hca, action, made):
-    cqs = len(hca.get("cqs"))
+    count = len(hca.get("cqs"))
     hca.set("command-fault", f"SW2HW_CQ,action={action}")
     job = create_cq(hca)
     eventually(lambda: hca.get("held-commands") == ["SW2HW_CQ"])
     assert hca.ports[0].lid, "other commands go on"
-    assert len(hca.get("cqs")) == cqs + made
+    assert len(hca.get("cqs")) == count + made
     hca.set("release-commands", True)
-    finish(hca, job, cqs)
+    finish(hca, job, count)
 
 
 @pytest.mark.parametrize("fault", ["firmware-hung", "suppress-interrupts"])
@@ -100,21 +101,17 @@ def test_reply_waits_for_the_fault_to_clear(hca, fault):
 
 def test_paused_sends_wait(lab):
     port, (paused, other) = lab.ports[0], lab.hcas
-    old = {cq["cqn"] for cq in paused.get("cqs")}
-
-    def completions():
-        return [cq["written"] for cq in paused.get("cqs")
-                if cq["cqn"] not in old]
-
+    old = cqs(paused)
     tool = "exec ibv_rc_pingpong -e -n 1 -d"
     server, number = serve(port, f"{tool} {paused.name} -p $PORT")
     paused.set("pause-sends", True)
     try:
         # Both ends share a namespace, so that they meet without the fabric.
         client = port.start(f"{tool} {other.name} -p {number} 127.0.0.1")
-        eventually(lambda: any(completions()))
+        eventually(lambda: any(written_elsewhere(paused, old)))
         port.run("sleep 0.3")
-        assert completions() == [1], "the ping arrives, and the pong waits"
+        assert written_elsewhere(paused, old) == [1], \
+            "the ping arrives, and the pong waits"
     finally:
         paused.set("pause-sends", False)
     client.wait()

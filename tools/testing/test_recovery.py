@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from cq_lab import cqs, driver_counter, eventually, switched
+from cq_lab import cqs, driver_counter, eventually, switched, written_elsewhere
 from debug_guest import EITHER_KERNEL
 from failing import (PARITY_ERROR, bind, coming_back, health, masters_the_bus,
                      staying_dead, unbind)
@@ -68,8 +68,7 @@ def test_only_a_directly_polled_send_loses_its_success(lab, server, hca):
         prompt.recv(3)
         late.send(3, id=-1)
         prompt.send(2)
-        eventually(lambda: sum(cq["written"] for cqn, cq in cqs(hca).items()
-                               if cqn not in others), 10)
+        eventually(lambda: sum(written_elsewhere(hca, others)), 10)
 
         hca.set("catastrophic-error", PARITY_ERROR)
         verbs.wait_event(Event.DEVICE_FATAL, 0)
