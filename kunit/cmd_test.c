@@ -458,13 +458,16 @@ static void a_card_that_boots_hears_only_of_its_firmware(struct kunit *test)
 
 	KUNIT_EXPECT_TRUE(test, mthca_cmdq_stop(&fw->cmdq));
 	KUNIT_EXPECT_EQ(test, mthca_cmd_run(&fw->cmdq, &boot), -EIO);
-	mthca_cmdq_boot(&fw->cmdq);
+	/* Not before the verbs have taken their objects back. */
+	KUNIT_EXPECT_FALSE(test, mthca_cmdq_advance(&fw->cmdq, MTHCA_CMDQ_BOOTING));
+	mthca_cmdq_advance(&fw->cmdq, MTHCA_CMDQ_AWAY);
+	mthca_cmdq_advance(&fw->cmdq, MTHCA_CMDQ_BOOTING);
 	KUNIT_EXPECT_EQ(test, mthca_cmd_run(&fw->cmdq, &boot), 0);
 	KUNIT_EXPECT_EQ(test, mthca_cmd_tell(&fw->cmdq, &verb), 0);
 	KUNIT_EXPECT_EQ(test, mthca_cmd_ask(&fw->cmdq, &verb), -ENETDOWN);
 	KUNIT_EXPECT_EQ(test, fw->received, 1);
 
-	mthca_cmdq_open(&fw->cmdq);
+	mthca_cmdq_advance(&fw->cmdq, MTHCA_CMDQ_LOADING);
 	KUNIT_EXPECT_FALSE(test, mthca_cmdq_knows(&fw->cmdq, life));
 	fw->status = 0x03;
 	KUNIT_EXPECT_EQ(test, mthca_cmd_tell(&fw->cmdq, &verb), -EINVAL);
@@ -474,9 +477,10 @@ static void a_card_that_dies_while_it_boots_stays_dead(struct kunit *test)
 {
 	struct fake_firmware *fw = test->priv;
 
-	mthca_cmdq_boot(&fw->cmdq);
+	fw->cmdq.state = MTHCA_CMDQ_BOOTING;
 	mthca_cmdq_kill(&fw->cmdq, "again");
-	mthca_cmdq_open(&fw->cmdq);
+	KUNIT_EXPECT_FALSE(test, mthca_cmdq_advance(&fw->cmdq, MTHCA_CMDQ_LOADING));
+	KUNIT_EXPECT_EQ(test, fw->cmdq.state, MTHCA_CMDQ_AWAY);
 	expect_dead(fw, "card stopped: again");
 }
 

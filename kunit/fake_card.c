@@ -90,6 +90,7 @@ static void start_hca(struct fake_card *card)
 		.pointers = 27, .ports = 1, .pkeys = 1, .reserved.qp = 2,
 	};
 	mthca_cmdq_init(mthca_cmdq(hca), card->log.dev, &card->log, &ops, &card->timeout_ms);
+	mthca_cmdq(hca)->state = MTHCA_CMDQ_RUNNING;
 	KUNIT_ASSERT_EQ(card->test, mthca_cmdq_add_slots(mthca_cmdq(hca), 1), 0);
 	start_tables(card);
 	mthca_uar_init(&hca->uar, (void __iomem __force *)card->doorbells, UAR);
@@ -120,6 +121,7 @@ static void remove_card(void *data)
 		if (card->qps[i])
 			mthca_fake_destroy_qp(card, card->qps[i]);
 	mthca_destroy_cq(&card->cq.ibcq, NULL);
+	cancel_delayed_work_sync(&card->dev->break_stranded);
 	rcu_barrier();
 	destroy_workqueue(hca->workqueue);
 

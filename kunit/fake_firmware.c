@@ -216,6 +216,7 @@ struct fake_firmware *mthca_fake_firmware(struct kunit *test)
 	init_waitqueue_head(&fw->arrival);
 
 	mthca_cmdq_init(&fw->cmdq, fw->log.dev, &fw->log, &fake_ops, &fw->timeout_ms);
+	fw->cmdq.state = MTHCA_CMDQ_RUNNING;
 	KUNIT_ASSERT_EQ(test, kunit_add_action(test, free_slots, &fw->cmdq), 0);
 	KUNIT_ASSERT_EQ(test, mthca_cmdq_add_slots(&fw->cmdq, 1), 0);
 	return fw;

@@ -16,9 +16,9 @@ static int card_returns(struct fake_card *card)
 	struct mthca_cmdq *cmdq = mthca_cmdq(&card->hca);
 	int err;
 
-	mthca_cmdq_boot(cmdq);
+	mthca_cmdq_advance(cmdq, MTHCA_CMDQ_BOOTING);
 	down_write(&cmdq->gate);
-	mthca_cmdq_open(cmdq);
+	mthca_cmdq_advance(cmdq, MTHCA_CMDQ_LOADING);
 	err = mthca_hand_over(card->dev);
 	up_write(&cmdq->gate);
 	return err;
@@ -119,7 +119,7 @@ static void a_resize_that_the_card_dies_in_ends_on_the_next(struct kunit *test)
 
 static void resets_back_off_and_then_stop(struct kunit *test)
 {
-	static const u32 seconds[] = { 0, 1, 2, 4, 8, 16 };
+	static const u32 seconds[] = { 0, 1, 2, 4, 8, 8 };
 	u32 failures;
 
 	for (failures = 0; failures < ARRAY_SIZE(seconds); failures++)

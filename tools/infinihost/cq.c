@@ -150,7 +150,10 @@ bool ih_cq_push(IhCard *s, uint32_t cqn, uint8_t *cqe, bool solicited)
         return false;
     }
     ih_corrupt_cqe(s, cqe);
-    if (!ih_ring_write(s, &cq->ring, position(s, cq, cq->produced), cqe)) {
+    if (s->corruption.cqes_to_lose) {
+        s->corruption.cqes_to_lose--;
+    } else if (!ih_ring_write(s, &cq->ring, position(s, cq, cq->produced),
+                              cqe)) {
         fail(s, cq, HEALTH_WRITE_FAILED, ERROR_ACCESS);
         return false;
     }

@@ -2,6 +2,7 @@
 /* Mellanox InfiniHost: starting, describing and stopping the firmware */
 
 #include "qemu/osdep.h"
+#include "hw/pci/msix.h"
 #include "event.h"
 #include "memory.h"
 
@@ -59,7 +60,9 @@ void ih_firmware_reset(IhCard *s)
     close_hca(s);
     stop_firmware(s);
     s->dead = false;
-    memset(s->error_buffer, 0, sizeof(s->error_buffer));
+    if (!s->sw.error_outlasts_reset) {
+        memset(s->error_buffer, 0, sizeof(s->error_buffer));
+    }
     memset(s->report.diag, 0, sizeof(s->report.diag));
 }
 
@@ -76,11 +79,22 @@ IhStatus ih_nop(IhCard *s, IhCommand *c)
     return IH_OK;
 }
 
+static IhStatus start_firmware(IhCard *s)
+{
+    if (s->sw.start_refuses_msix && msix_enabled(PCI_DEVICE(s))) {
+        return IH_INTERNAL_ERROR;
+    }
+    if (!s->dead) {
+        memset(s->error_buffer, 0, sizeof(s->error_buffer));
+    }
+    s->phase = IH_STARTED;
+    return IH_OK;
+}
+
 IhStatus ih_sys_en(IhCard *s, IhCommand *c)
 {
     s->ddr_base = s->hidden_ddr ? HIDDEN_MEMORY_BASE : ih_bar_address(s, 4);
-    s->phase = IH_STARTED;
-    return IH_OK;
+    return start_firmware(s);
 }
 
 IhStatus ih_sys_dis(IhCard *s, IhCommand *c)
@@ -96,8 +110,7 @@ IhStatus ih_run_fw(IhCard *s, IhCommand *c)
                          "%" PRIu64 " of the firmware's %d pages are mapped",
                          s->firmware_pages, IH_FIRMWARE_PAGES);
     }
-    s->phase = IH_STARTED;
-    return IH_OK;
+    return start_firmware(s);
 }
 
 IhStatus ih_unmap_fa(IhCard *s, IhCommand *c)

@@ -122,11 +122,13 @@ typedef struct IhSwitches {
     bool rings_need_mtt, events_name_index, eq0_takes_no_completions;
     bool diag_rprt_hangs, diag_rprt_kills, strict_raw_sends, empty_write_fails;
     bool small_pages_only, mtt_needs_alignment, ee_tables_take_room;
+    bool start_refuses_msix, error_outlasts_reset;
 } IhSwitches;
 
 typedef struct IhCorruption {
     GRand *random;
     uint32_t reply_ppm, cqe_ppm, event_ppm;
+    uint32_t cqes_to_lose;
     uint8_t invented[32];
     int invented_eqn;
     uint32_t inventions_left;

@@ -51,6 +51,8 @@ static const IhSwitch switches[] = {
     SWITCH("small-pages-only", small_pages_only, false),
     SWITCH("mtt-needs-alignment", mtt_needs_alignment, false),
     SWITCH("empty-write-fails", empty_write_fails, false),
+    SWITCH("start-refuses-msix", start_refuses_msix, false),
+    SWITCH("error-outlasts-reset", error_outlasts_reset, false),
     SWITCH("firmware-hung", firmware_hung, false),
     SWITCH("limit-mtu-to-512", limit_mtu_to_512, false),
     SWITCH("ignore-mtu-cap", ignore_mtu_cap, false),
@@ -233,6 +235,8 @@ static void add_corruption_properties(Object *obj, IhCorruption *corruption)
                                    OBJ_PROP_FLAG_READWRITE);
     object_property_add_uint32_ptr(obj, "corrupt-events-ppm",
                                    &corruption->event_ppm,
+                                   OBJ_PROP_FLAG_READWRITE);
+    object_property_add_uint32_ptr(obj, "lose-cqes", &corruption->cqes_to_lose,
                                    OBJ_PROP_FLAG_READWRITE);
     object_property_add(obj, "corrupt-seed", "uint32", NULL, set_corrupt_seed,
                         NULL, NULL);

@@ -54,6 +54,7 @@ ib_mthca-y += $(addprefix verbs/, \
 	send_rare.o send_raw.o srq.o stats.o sysfs.o trial.o ucontext.o \
 	verbs.o)
 ib_mthca-y += health.o instance.o main.o naming.o recovery.o reset.o stages.o
-ib_mthca-$(CONFIG_NET_DEVLINK) += devlink.o devlink_params.o devlink_resources.o
+ib_mthca-$(CONFIG_NET_DEVLINK) += devlink.o devlink_health.o devlink_params.o \
+	devlink_resources.o
 
 -include $(src)/tests/Makefile

@@ -11,12 +11,21 @@
 struct mthca_dev;
 struct mthca_devlink;
 
-enum mthca_card_state {
-	MTHCA_CARD_AWAY,	/* it is being started or reloaded, or is due to be reset */
-	MTHCA_CARD_RUNNING,
-	MTHCA_CARD_PARKED,	/* suspended, shut down or in PCI error recovery */
-	MTHCA_CARD_GIVEN_UP,	/* stopped until the administrator asks */
-	MTHCA_CARD_REMOVED,
+/* What the driver means to do with a card.  Whether it runs, its command queue says. */
+enum mthca_plan {
+	MTHCA_PLAN_RUN,		/* keep it running, by resets if need be */
+	MTHCA_PLAN_PARK,	/* leave it to the platform, which suspends or resets it */
+	MTHCA_PLAN_GIVE_UP,	/* leave it stopped until the administrator asks */
+	MTHCA_PLAN_REMOVE,
+};
+
+/* What a reset clears of a function's configuration space, and the driver puts back. */
+struct mthca_config {
+	u32 header[PCI_STD_HEADER_SIZEOF / sizeof(u32)];
+	u16 pcie[2];
+	u32 pcix[2];
+	u8 pcix_at;
+	u8 pcix_dwords;
 };
 
 /* Why a card was stopped.  Only a catastrophic error fills the buffer. */
@@ -32,10 +41,12 @@ struct mthca_failure {
  * @check: looks at it now
  * @death: hears that the card has been stopped
  * @recover: reports that, and resets it
- * @recovery_queue: for @recover alone, which waits for the card's other work
+ * @restart: resets it when the PCI core has done so
+ * @recovery_queue: for those two alone, which wait for the card's other work
  * @unreported: the report is still to come
- * @started: when it last came up, in jiffies
+ * @started: when it was last reset, in jiffies
  * @failures: how often in a row it has failed soon after that
+ * @leftover: what the error buffer held before the card was started
  * @last: the failure since it came up, if any
  */
 struct mthca_health {
@@ -43,12 +54,14 @@ struct mthca_health {
 	struct work_struct check;
 	struct notifier_block death;
 	struct delayed_work recover;
+	struct work_struct restart;
 	struct workqueue_struct *recovery_queue;
 	atomic_t unreported;
 	unsigned long started;
 	u32 failures;
-	/** @lock: protects @last */
+	/** @lock: protects all below */
 	spinlock_t lock;
+	u32 leftover[MTHCA_ERROR_DWORDS];
 	struct mthca_failure last;
 };
 
@@ -62,7 +75,7 @@ struct mthca_health {
  * @devlink: its devlink instance
  * @cmd_timeout_ms: how long a command may take
  * @probing: in the list of cards that have yet to be named
- * @state: changed under @lock, but to parked or removed before it is taken, so
+ * @plan: changed under @lock, but to park or remove before it is taken, so
  *	that a recovery which holds it gives way
  * @stages: how many of the stages have been started; none after a start has failed
  * @health: see &struct mthca_health
@@ -73,7 +86,7 @@ struct mthca_card {
 	struct pci_dev *pdev;
 	const struct mthca_chip *chip;
 	void __iomem *control;
-	struct pci_saved_state *config;
+	struct mthca_config config;
 	struct dentry *debugfs;
 	struct mthca_devlink *devlink;
 	u32 cmd_timeout_ms;
@@ -81,10 +94,13 @@ struct mthca_card {
 
 	/** @lock: held to start and stop, and protects all below */
 	struct mutex lock;
-	enum mthca_card_state state;
+	enum mthca_plan plan;
 	unsigned int stages;
 	struct mthca_health health;
-	/** @hca_lock: also held to change the two below, so either lock keeps them */
+	/**
+	 * @hca_lock: also held to change the two below, so either lock keeps them.
+	 * Recovery waits for it, so its holders start no I/O.
+	 */
 	struct mutex hca_lock;
 	struct mthca_hca *hca;
 	struct mthca_dev *dev;
@@ -99,6 +115,7 @@ int mthca_card_restart(struct mthca_card *card, const struct mthca_settings *set
 
 /* health.c */
 void mthca_health_init(struct mthca_card *card);
+int mthca_health_watch(struct mthca_card *card);
 int mthca_health_start(struct mthca_card *card);
 bool mthca_health_is_good(struct mthca_card *card);
 void mthca_health_pause(struct mthca_card *card);
@@ -110,10 +127,13 @@ void mthca_recovery_init(struct mthca_card *card);
 int mthca_card_bring_up(struct mthca_card *card);
 u32 mthca_backoff_seconds(u32 failures);
 u32 mthca_card_failures(const struct mthca_card *card);
+enum mthca_cmdq_state mthca_card_state(struct mthca_card *card);
 int mthca_card_revive(struct mthca_card *card);
 int mthca_card_reload(struct mthca_card *card, const struct mthca_settings *wanted);
-void mthca_card_park(struct mthca_card *card, const char *failure);
+void mthca_card_park(struct mthca_card *card, const char *failure, bool for_good);
 int mthca_card_unpark(struct mthca_card *card, bool failed);
+void mthca_card_unpark_soon(struct mthca_card *card);
+void mthca_card_write_off(struct mthca_card *card);
 void mthca_card_take_down(struct mthca_card *card);
 
 /* instance.c */
@@ -125,6 +145,7 @@ void mthca_instance_release(struct mthca_hca *hca, struct mthca_dev *dev);
 void mthca_card_probe_again(struct mthca_card *card);
 
 /* reset.c */
+void mthca_save_config(struct pci_dev *pdev, struct mthca_config *config);
 int mthca_reset(struct mthca_card *card);
 
 /* naming.c */

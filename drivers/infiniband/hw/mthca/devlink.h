@@ -14,13 +14,41 @@ struct mthca_resource {
 	enum mthca_table_id id;
 };
 
+/**
+ * struct mthca_devlink - a card's devlink instance
+ * @card: the card
+ * @resources: its tables
+ * @reporter: its health
+ * @tell: brings that up to date, so that recovery never waits for devlink's lock
+ * @news: @tell has yet to report @failure
+ * @failure: under the lock of the card's health
+ * @told: completed when it has
+ * @auto_recover: that setting, as the last report showed it
+ * @shown_failed: the reporter has been put in the error state, under devlink's lock
+ */
+struct mthca_devlink {
+	struct mthca_card *card;
+	struct mthca_resource resources[MTHCA_NR_TABLES];
+	struct devlink_health_reporter *reporter;
+	struct work_struct tell;
+	atomic_t news;
+	struct mthca_failure failure;
+	struct completion told;
+	bool auto_recover;
+	bool shown_failed;
+};
+
 /* devlink.c */
 int mthca_devlink_add(struct mthca_card *card);
 void mthca_devlink_started(struct mthca_card *card);
 void mthca_devlink_remove(struct mthca_card *card);
-bool mthca_devlink_report(struct mthca_card *card);
-void mthca_devlink_healthy(struct mthca_card *card);
 struct mthca_card *mthca_devlink_card(struct devlink *devlink);
+
+/* devlink_health.c */
+int mthca_devlink_health_add(struct mthca_devlink *link);
+void mthca_devlink_health_update(struct mthca_devlink *link);
+bool mthca_devlink_report(struct mthca_card *card);
+void mthca_devlink_show_health(struct mthca_card *card);
 
 /* devlink_params.c */
 int mthca_devlink_params_add(struct devlink *devlink);
@@ -36,7 +64,7 @@ static inline int mthca_devlink_add(struct mthca_card *card) { return 0; }
 static inline void mthca_devlink_started(struct mthca_card *card) {}
 static inline void mthca_devlink_remove(struct mthca_card *card) {}
 static inline bool mthca_devlink_report(struct mthca_card *card) { return true; }
-static inline void mthca_devlink_healthy(struct mthca_card *card) {}
+static inline void mthca_devlink_show_health(struct mthca_card *card) {}
 #endif
 
 #endif

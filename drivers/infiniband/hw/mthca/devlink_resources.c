@@ -71,9 +71,10 @@ void mthca_devlink_resources_show(struct devlink *devlink,
 				  struct mthca_resource resources[MTHCA_NR_TABLES])
 {
 	struct mthca_card *card = mthca_devlink_card(devlink);
-	unsigned int id;
+	unsigned int id, scope;
 
 	devl_resources_unregister(devlink);
+	scope = memalloc_noio_save();
 	mutex_lock(&card->hca_lock);
 	for (id = 0; card->dev && id < MTHCA_NR_TABLES; id++) {
 		u32 size = card->hca->tables[id].at.entries;
@@ -83,4 +84,5 @@ void mthca_devlink_resources_show(struct devlink *devlink,
 			break;
 	}
 	mutex_unlock(&card->hca_lock);
+	memalloc_noio_restore(scope);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Noticing that a running card has failed. */
+/* Noticing that a card has failed. */
 
 #include "card.h"
 
@@ -25,6 +25,14 @@ static const char *cause_of(u32 first_dword)
 	}
 }
 
+static void read_error_buffer(struct mthca_hca *hca, u32 dwords[MTHCA_ERROR_DWORDS])
+{
+	unsigned int i;
+
+	for (i = 0; i < hca->fw.error_dwords; i++)
+		dwords[i] = mthca_bus_read(&hca->bus, hca->fw.error_buffer + 4 * i);
+}
+
 /* The buffer is all zero while the card is well. */
 static void examine_error_buffer(struct mthca_card *card)
 {
@@ -32,13 +40,12 @@ static void examine_error_buffer(struct mthca_card *card)
 	struct mthca_hca *hca = card->hca;
 	u32 dwords[MTHCA_ERROR_DWORDS] = {};
 	size_t size = hca->fw.error_dwords * sizeof(u32);
-	unsigned int i;
+	bool news;
 
-	if (mthca_dead(hca))
+	if (mthca_cmdq_state(mthca_cmdq(hca)) < MTHCA_CMDQ_BOOTING)
 		return;
 
-	for (i = 0; i < hca->fw.error_dwords; i++)
-		dwords[i] = mthca_bus_read(&hca->bus, hca->fw.error_buffer + 4 * i);
+	read_error_buffer(hca, dwords);
 	if (!memchr_inv(dwords, 0, size))
 		return;
 
@@ -48,9 +55,14 @@ static void examine_error_buffer(struct mthca_card *card)
 	}
 
 	spin_lock_irq(&health->lock);
-	memcpy(health->last.error_buffer, dwords, size);
-	health->last.error_dwords = hca->fw.error_dwords;
+	news = memcmp(dwords, health->leftover, size);
+	if (news) {
+		memcpy(health->last.error_buffer, dwords, size);
+		health->last.error_dwords = hca->fw.error_dwords;
+	}
 	spin_unlock_irq(&health->lock);
+	if (!news)
+		return;
 
 	mthca_cmdq_kill(mthca_cmdq(hca), "catastrophic error: %s", cause_of(dwords[0]));
 	print_hex_dump(KERN_ERR, KBUILD_MODNAME ": ", DUMP_PREFIX_OFFSET, 32, sizeof(u32), dwords,
@@ -86,16 +98,36 @@ void mthca_health_init(struct mthca_card *card)
 	INIT_DELAYED_WORK(&card->health.poll, poll_work);
 }
 
+/*
+ * Watch a card that is still starting, or a command that it dies in would wait for
+ * its timeout.  Proven drivers do not look so early, and the last failure may yet be
+ * in the buffer, so for now only a change counts.
+ */
+int mthca_health_watch(struct mthca_card *card)
+{
+	struct mthca_health *health = &card->health;
+	u32 dwords[MTHCA_ERROR_DWORDS] = {};
+
+	read_error_buffer(card->hca, dwords);
+	spin_lock_irq(&health->lock);
+	memcpy(health->leftover, dwords, sizeof(dwords));
+	spin_unlock_irq(&health->lock);
+
+	queue_delayed_work(card->hca->workqueue, &health->poll, POLL_INTERVAL);
+	return 0;
+}
+
+/* The card has started. */
 int mthca_health_resume(struct mthca_card *card)
 {
 	struct mthca_health *health = &card->health;
 
 	spin_lock_irq(&health->lock);
+	memset(health->leftover, 0, sizeof(health->leftover));
 	health->last = (struct mthca_failure){};
 	spin_unlock_irq(&health->lock);
 
-	health->started = jiffies;
-	queue_delayed_work(card->hca->workqueue, &health->poll, POLL_INTERVAL);
+	WRITE_ONCE(health->started, jiffies);
 	return 0;
 }
 

@@ -41,11 +41,6 @@ static int enable_function(struct pci_dev *pdev)
 	return err;
 }
 
-static void free_config(void *config)
-{
-	kfree(config);
-}
-
 static int claim_function(struct mthca_card *card)
 {
 	struct pci_dev *pdev = card->pdev;
@@ -65,10 +60,7 @@ static int claim_function(struct mthca_card *card)
 	 */
 	pci_clear_master(pdev);
 	pci_intx(pdev, false);
-	pci_save_state(pdev);
-	card->config = pci_store_saved_state(pdev);
-	if (!card->config || devm_add_action_or_reset(&pdev->dev, free_config, card->config))
-		return -ENOMEM;
+	mthca_save_config(pdev, &card->config);
 
 	card->control = pcim_iomap(pdev, MTHCA_BAR_CONTROL, 0);
 	return card->control ? 0 : -ENOMEM;
@@ -162,12 +154,12 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 
 static void mthca_shutdown(struct pci_dev *pdev)
 {
-	mthca_card_park(pci_get_drvdata(pdev), NULL);
+	mthca_card_park(pci_get_drvdata(pdev), NULL, true);
 }
 
 static int mthca_suspend(struct device *dev)
 {
-	mthca_card_park(dev_get_drvdata(dev), NULL);
+	mthca_card_park(dev_get_drvdata(dev), NULL, false);
 	return 0;
 }
 
@@ -180,11 +172,10 @@ static DEFINE_SIMPLE_DEV_PM_OPS(mthca_pm_ops, mthca_suspend, mthca_resume);
 
 static pci_ers_result_t mthca_error_detected(struct pci_dev *pdev, pci_channel_state_t state)
 {
-	struct mthca_card *card = pci_get_drvdata(pdev);
+	bool for_good = state == pci_channel_io_perm_failure;
 
-	mthca_card_park(card, "PCI error");
-	return state == pci_channel_io_perm_failure ? PCI_ERS_RESULT_DISCONNECT :
-						      PCI_ERS_RESULT_NEED_RESET;
+	mthca_card_park(pci_get_drvdata(pdev), "PCI error", for_good);
+	return for_good ? PCI_ERS_RESULT_DISCONNECT : PCI_ERS_RESULT_NEED_RESET;
 }
 
 static pci_ers_result_t mthca_slot_reset(struct pci_dev *pdev)
@@ -193,9 +184,22 @@ static pci_ers_result_t mthca_slot_reset(struct pci_dev *pdev)
 								PCI_ERS_RESULT_RECOVERED;
 }
 
+static void mthca_reset_prepare(struct pci_dev *pdev)
+{
+	pci_info(pdev, "stopping the card for a reset by the PCI core\n");
+	mthca_card_park(pci_get_drvdata(pdev), NULL, false);
+}
+
+static void mthca_reset_done(struct pci_dev *pdev)
+{
+	mthca_card_unpark_soon(pci_get_drvdata(pdev));
+}
+
 static const struct pci_error_handlers mthca_error_handlers = {
 	.error_detected = mthca_error_detected,
 	.slot_reset = mthca_slot_reset,
+	.reset_prepare = mthca_reset_prepare,
+	.reset_done = mthca_reset_done,
 };
 
 static struct pci_driver mthca_driver = {

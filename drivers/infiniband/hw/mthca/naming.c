@@ -27,6 +27,8 @@ static bool is_first(const struct mthca_card *card)
 {
 	const struct mthca_card *other;
 
+	lockdep_assert_held(&unnamed_lock);
+
 	list_for_each_entry(other, &unnamed, probing)
 		if (bus_position(other) < bus_position(card))
 			return false;

@@ -1,38 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A card's state: bringing it back after a failure, and parking it for the platform. */
+/* The plan for a card: bringing it back after a failure, and parking it for the platform. */
 
 #include "devlink.h"
 #include "params.h"
+#include "verbs/handover.h"
 
 /* A card that has run for this long starts again with a clean record. */
 #define PROBATION	(5 * 60 * HZ)
 #define MAX_FAILURES	6
+/* With a reset and a sweep of the subnet manager, this is still within SRP's patience. */
+#define MAX_BACKOFF	8U
 
-static bool change_state(struct mthca_card *card, enum mthca_card_state from,
-			 enum mthca_card_state to)
+static bool change_plan(struct mthca_card *card, enum mthca_plan from, enum mthca_plan to)
 {
 	lockdep_assert_held(&card->lock);
 
-	return cmpxchg(&card->state, from, to) == from;
+	return cmpxchg(&card->plan, from, to) == from;
 }
 
-/* Catch up with a card that has died while it was running. */
-static void notice_death(struct mthca_card *card)
+/* For those who do not hold card->lock. */
+enum mthca_cmdq_state mthca_card_state(struct mthca_card *card)
 {
-	if (mthca_dead(card->hca) && change_state(card, MTHCA_CARD_RUNNING, MTHCA_CARD_AWAY))
-		mthca_card_pause(card);
+	enum mthca_cmdq_state state;
+
+	mutex_lock(&card->hca_lock);
+	state = mthca_cmdq_state(mthca_cmdq(card->hca));
+	mutex_unlock(&card->hca_lock);
+	return state;
+}
+
+/* It should run, and does not. */
+static bool is_missing(struct mthca_card *card)
+{
+	lockdep_assert_held(&card->lock);
+
+	return READ_ONCE(card->plan) == MTHCA_PLAN_RUN &&
+	       !mthca_cmdq_running(mthca_cmdq(card->hca));
 }
 
 /* The first reset comes at once, the next after 1 s, then 2 s, and so on. */
 u32 mthca_backoff_seconds(u32 failures)
 {
-	return failures && failures < MAX_FAILURES ? 1U << (failures - 1) : 0;
+	return failures && failures < MAX_FAILURES ? min(1U << (failures - 1), MAX_BACKOFF) : 0;
 }
 
 /* How many resets in a row count against the card. */
 u32 mthca_card_failures(const struct mthca_card *card)
 {
-	if (READ_ONCE(card->state) == MTHCA_CARD_RUNNING &&
+	if (READ_ONCE(card->plan) != MTHCA_PLAN_GIVE_UP &&
 	    time_after(jiffies, READ_ONCE(card->health.started) + PROBATION))
 		return 0;
 	return READ_ONCE(card->health.failures);
@@ -44,20 +59,46 @@ static void plan_recovery(struct mthca_card *card)
 			 mthca_backoff_seconds(READ_ONCE(card->health.failures)) * HZ);
 }
 
-/* Reset a card that is away.  If that fails, another attempt follows. */
+/* Nobody is going to bring the card back, so its consumers should look elsewhere. */
+void mthca_card_write_off(struct mthca_card *card)
+{
+	lockdep_assert_held(&card->lock);
+
+	if (card->stages && card->dev)
+		mthca_write_off(card->dev);
+}
+
+static bool give_up(struct mthca_card *card)
+{
+	mthca_card_pause(card);
+	if (!change_plan(card, MTHCA_PLAN_RUN, MTHCA_PLAN_GIVE_UP))
+		return false;
+
+	mthca_card_write_off(card);
+	return true;
+}
+
+static void leave_stopped(struct mthca_card *card, const char *why)
+{
+	if (give_up(card))
+		pci_err(card->pdev, "%s; \"devlink health recover\" tries again\n", why);
+}
+
+/* Reset a card that is missing.  If that fails, another attempt follows. */
 static int bring_back(struct mthca_card *card)
 {
 	int err;
 
+	mthca_card_pause(card);
 	pci_info(card->pdev, "resetting the card\n");
+	WRITE_ONCE(card->health.started, jiffies);
 	err = card->stages ? mthca_card_resume(card) :
 			     mthca_card_restart(card, &card->hca->settings);
 	if (!err) {
-		change_state(card, MTHCA_CARD_AWAY, MTHCA_CARD_RUNNING);
 		pci_info(card->pdev, "the card is running again\n");
 	} else if (err == MTHCA_ANOTHER_CARD) {
 		pci_warn(card->pdev, "the card is not the one that it was; probing it afresh\n");
-		if (change_state(card, MTHCA_CARD_AWAY, MTHCA_CARD_GIVEN_UP))
+		if (give_up(card))
 			mthca_card_probe_again(card);
 	} else if (!atomic_read(&card->health.unreported)) {
 		/* A card that died on the way has already asked for the next attempt. */
@@ -66,52 +107,56 @@ static int bring_back(struct mthca_card *card)
 	return err;
 }
 
-static void give_up(struct mthca_card *card, const char *why)
+static int reset_and_count(struct mthca_card *card)
 {
-	if (change_state(card, MTHCA_CARD_AWAY, MTHCA_CARD_GIVEN_UP))
-		pci_err(card->pdev, "%s; \"devlink health recover\" tries again\n", why);
+	mthca_count(card->hca->log, MTHCA_RESETS);
+	return bring_back(card);
 }
 
-static void reset_or_give_up(struct mthca_card *card)
+/* Why a card that is missing is not to be reset, or NULL. */
+static const char *objection(struct mthca_card *card, bool auto_recover)
 {
-	struct mthca_health *health = &card->health;
-
-	if (READ_ONCE(mthca_params.catas_reset_disable)) {
-		give_up(card, "not resetting the card, because catas_reset_disable is set");
-	} else if (health->failures >= MAX_FAILURES) {
-		give_up(card, "giving up after " __stringify(MAX_FAILURES) " resets in a row");
-	} else {
-		WRITE_ONCE(health->failures, health->failures + 1);
-		mthca_count(card->hca->log, MTHCA_RESETS);
-		bring_back(card);
-	}
+	if (!auto_recover)
+		return "not resetting the card, because devlink's auto_recover is off";
+	if (READ_ONCE(mthca_params.catas_reset_disable))
+		return "not resetting the card, because catas_reset_disable is set";
+	if (card->health.failures >= MAX_FAILURES)
+		return "giving up after " __stringify(MAX_FAILURES) " resets in a row";
+	return NULL;
 }
 
-static void mark_if_healthy(struct mthca_card *card)
+/* All that may have changed whether the card runs ends with this. */
+static void unlock_and_show(struct mthca_card *card)
 {
-	if (READ_ONCE(card->state) == MTHCA_CARD_RUNNING && !mthca_dead(card->hca))
-		mthca_devlink_healthy(card);
+	if (READ_ONCE(card->plan) != MTHCA_PLAN_REMOVE)
+		mthca_devlink_show_health(card);
+	mutex_unlock(&card->lock);
 }
 
+/* This runs when the card has died, and again when the back-off is over. */
 static void recover_work(struct work_struct *work)
 {
 	struct mthca_card *card = container_of(work, struct mthca_card, health.recover.work);
+	struct mthca_health *health = &card->health;
 	unsigned int scope = memalloc_noio_save();
-	bool news = atomic_xchg(&card->health.unreported, false);
-	bool allowed = !news || mthca_devlink_report(card);
+	bool news = atomic_xchg(&health->unreported, false);
+	bool auto_recover = !news || mthca_devlink_report(card);
 
 	mutex_lock(&card->lock);
-	notice_death(card);
-	if (!allowed)
-		give_up(card, "not resetting the card, because devlink's auto_recover is off");
-	if (READ_ONCE(card->state) == MTHCA_CARD_AWAY) {
-		if (news)
+	if (is_missing(card)) {
+		const char *why = objection(card, auto_recover);
+
+		if (why) {
+			leave_stopped(card, why);
+		} else if (news) {
+			mthca_card_pause(card);
 			plan_recovery(card);
-		else if (!atomic_read(&card->health.unreported))
-			reset_or_give_up(card);
+		} else if (!atomic_read(&health->unreported)) {
+			WRITE_ONCE(health->failures, health->failures + 1);
+			reset_and_count(card);
+		}
 	}
-	mark_if_healthy(card);
-	mutex_unlock(&card->lock);
+	unlock_and_show(card);
 	memalloc_noio_restore(scope);
 }
 
@@ -131,11 +176,22 @@ static int card_died(struct notifier_block *block, unsigned long unused, void *r
 	return NOTIFY_OK;
 }
 
+static void restart_work(struct work_struct *work)
+{
+	struct mthca_card *card = container_of(work, struct mthca_card, health.restart);
+
+	mutex_lock(&card->lock);
+	if (is_missing(card))
+		reset_and_count(card);
+	unlock_and_show(card);
+}
+
 void mthca_recovery_init(struct mthca_card *card)
 {
-	card->state = MTHCA_CARD_PARKED;
+	card->plan = MTHCA_PLAN_PARK;
 	card->health.death.notifier_call = card_died;
 	INIT_DELAYED_WORK(&card->health.recover, recover_work);
+	INIT_WORK(&card->health.restart, restart_work);
 }
 
 /* For the probe. */
@@ -144,9 +200,10 @@ int mthca_card_bring_up(struct mthca_card *card)
 	int err;
 
 	mutex_lock(&card->lock);
-	change_state(card, MTHCA_CARD_PARKED, MTHCA_CARD_AWAY);
+	change_plan(card, MTHCA_PLAN_PARK, MTHCA_PLAN_RUN);
 	err = mthca_card_start(card);
-	change_state(card, MTHCA_CARD_AWAY, err ? MTHCA_CARD_REMOVED : MTHCA_CARD_RUNNING);
+	if (err)
+		change_plan(card, MTHCA_PLAN_RUN, MTHCA_PLAN_REMOVE);
 	mutex_unlock(&card->lock);
 	return err;
 }
@@ -158,14 +215,11 @@ int mthca_card_revive(struct mthca_card *card)
 
 	mutex_lock(&card->lock);
 	WRITE_ONCE(card->health.failures, 0);
-	notice_death(card);
-	change_state(card, MTHCA_CARD_GIVEN_UP, MTHCA_CARD_AWAY);
-	if (READ_ONCE(card->state) == MTHCA_CARD_AWAY) {
-		mthca_count(card->hca->log, MTHCA_RESETS);
-		err = bring_back(card);
-	} else if (READ_ONCE(card->state) != MTHCA_CARD_RUNNING) {
+	change_plan(card, MTHCA_PLAN_GIVE_UP, MTHCA_PLAN_RUN);
+	if (is_missing(card))
+		err = reset_and_count(card);
+	else if (READ_ONCE(card->plan) != MTHCA_PLAN_RUN)
 		err = -EBUSY;
-	}
 	mutex_unlock(&card->lock);
 	return err;
 }
@@ -177,24 +231,18 @@ int mthca_card_reload(struct mthca_card *card, const struct mthca_settings *want
 	int err = -EBUSY;
 
 	mutex_lock(&card->lock);
-	notice_death(card);
-	change_state(card, MTHCA_CARD_RUNNING, MTHCA_CARD_AWAY);
-	change_state(card, MTHCA_CARD_GIVEN_UP, MTHCA_CARD_AWAY);
-	if (READ_ONCE(card->state) == MTHCA_CARD_AWAY) {
+	change_plan(card, MTHCA_PLAN_GIVE_UP, MTHCA_PLAN_RUN);
+	if (is_missing(card))
+		mthca_card_pause(card);
+	if (READ_ONCE(card->plan) == MTHCA_PLAN_RUN) {
 		old = card->hca->settings;
 		WRITE_ONCE(card->health.failures, 0);
 		err = mthca_card_restart(card, wanted);
 		if (err && !card->stages && !mthca_card_restart(card, &old))
 			pci_warn(card->pdev, "the card cannot start with the new settings, and has its old ones\n");
-
-		if (!card->stages || (err && mthca_dead(card->hca))) {
-			mthca_card_pause(card);
-			give_up(card, "the card cannot be reloaded");
-		} else {
-			change_state(card, MTHCA_CARD_AWAY, MTHCA_CARD_RUNNING);
-		}
+		if (err && is_missing(card))
+			leave_stopped(card, "the card cannot be reloaded");
 	}
-	mark_if_healthy(card);
 	mutex_unlock(&card->lock);
 	return err;
 }
@@ -210,14 +258,16 @@ static void stop_at_once(struct mthca_card *card, const char *failure)
 	mutex_unlock(&card->hca_lock);
 }
 
-/* Stop the card, and keep recovery from starting it. */
-void mthca_card_park(struct mthca_card *card, const char *failure)
+/* Stop the card, and keep recovery from starting it.  If it is parked @for_good, write it off. */
+void mthca_card_park(struct mthca_card *card, const char *failure, bool for_good)
 {
-	WRITE_ONCE(card->state, MTHCA_CARD_PARKED);
+	WRITE_ONCE(card->plan, MTHCA_PLAN_PARK);
 	stop_at_once(card, failure);
 
 	mutex_lock(&card->lock);
 	mthca_card_pause(card);
+	if (for_good)
+		mthca_card_write_off(card);
 	mutex_unlock(&card->lock);
 }
 
@@ -227,30 +277,35 @@ int mthca_card_unpark(struct mthca_card *card, bool failed)
 	int err = 0;
 
 	mutex_lock(&card->lock);
-	if (failed)
-		mthca_count(card->hca->log, MTHCA_RESETS);
-	if (change_state(card, MTHCA_CARD_PARKED, MTHCA_CARD_AWAY))
-		err = bring_back(card);
-	mark_if_healthy(card);
-	mutex_unlock(&card->lock);
+	if (change_plan(card, MTHCA_PLAN_PARK, MTHCA_PLAN_RUN))
+		err = failed ? reset_and_count(card) : bring_back(card);
+	unlock_and_show(card);
 	return err;
+}
+
+/* For a caller that has locked the configuration space, which the card's reset needs. */
+void mthca_card_unpark_soon(struct mthca_card *card)
+{
+	mutex_lock(&card->lock);
+	if (change_plan(card, MTHCA_PLAN_PARK, MTHCA_PLAN_RUN))
+		queue_work(card->health.recovery_queue, &card->health.restart);
+	mutex_unlock(&card->lock);
 }
 
 /* For the removal.  A card that is running is stopped in good order. */
 void mthca_card_take_down(struct mthca_card *card)
 {
-	bool was_away = xchg(&card->state, MTHCA_CARD_REMOVED) == MTHCA_CARD_AWAY;
-
+	WRITE_ONCE(card->plan, MTHCA_PLAN_REMOVE);
 	if (!pci_device_is_present(card->pdev))
 		stop_at_once(card, "it has been removed");
-	else if (was_away)
+	else if (mthca_card_state(card) != MTHCA_CMDQ_RUNNING)
 		stop_at_once(card, NULL);
 
 	mutex_lock(&card->lock);
-	/* That may have stopped a recovery that had just ended. */
-	if (was_away)
+	if (mthca_dead(card->hca))
 		mthca_card_pause(card);
 	mthca_card_stop(card);
 	mutex_unlock(&card->lock);
+	cancel_work_sync(&card->health.restart);
 	cancel_delayed_work_sync(&card->health.recover);
 }

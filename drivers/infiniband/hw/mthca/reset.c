@@ -16,66 +16,75 @@
 #define WAKE_TIMEOUT_US		(10 * USEC_PER_SEC)
 #define MAX_READ_REQUEST	4096
 
-/* A bridge's split transaction controls, which the PCI core does not save. */
-#define PCI_X_BRIDGE_UPSTREAM	8
-#define PCI_X_BRIDGE_DOWNSTREAM	12
+/* A bridge's two split transaction controls. */
+#define PCI_X_BRIDGE_SPLIT	8
 
-struct bridge {
-	struct pci_dev *pdev;
-	int pcix;
-	u32 upstream;
-	u32 downstream;
-	u32 header[PCI_STD_HEADER_SIZEOF / sizeof(u32)];
-};
+static const int pcie_controls[] = { PCI_EXP_DEVCTL, PCI_EXP_LNKCTL };
 
-static int save_bridge(struct mthca_card *card, struct bridge *bridge)
+void mthca_save_config(struct pci_dev *pdev, struct mthca_config *config)
 {
-	struct pci_dev *above = pci_upstream_bridge(card->pdev);
+	int pcix = pci_find_capability(pdev, PCI_CAP_ID_PCIX);
 	unsigned int i;
 
-	*bridge = (struct bridge){};
-	if (!card->chip->bridge_id || !above || above->vendor != card->pdev->vendor ||
-	    above->device != card->chip->bridge_id)
-		return 0;
+	for (i = 0; i < ARRAY_SIZE(config->header); i++)
+		pci_read_config_dword(pdev, i * sizeof(u32), &config->header[i]);
+	for (i = 0; i < ARRAY_SIZE(config->pcie); i++)
+		pcie_capability_read_word(pdev, pcie_controls[i], &config->pcie[i]);
 
-	bridge->pdev = above;
-	bridge->pcix = pci_find_capability(above, PCI_CAP_ID_PCIX);
-	if (!bridge->pcix) {
-		pci_err(card->pdev, "its bridge %s has no PCI-X capability\n", pci_name(above));
-		return -ENODEV;
-	}
-
-	pci_read_config_dword(above, bridge->pcix + PCI_X_BRIDGE_UPSTREAM, &bridge->upstream);
-	pci_read_config_dword(above, bridge->pcix + PCI_X_BRIDGE_DOWNSTREAM, &bridge->downstream);
-	for (i = 0; i < ARRAY_SIZE(bridge->header); i++)
-		pci_read_config_dword(above, i * sizeof(u32), &bridge->header[i]);
-	return 0;
+	config->pcix_at = pcix && pci_is_bridge(pdev) ? pcix + PCI_X_BRIDGE_SPLIT : pcix;
+	config->pcix_dwords = pcix ? 1 + pci_is_bridge(pdev) : 0;
+	for (i = 0; i < config->pcix_dwords; i++)
+		pci_read_config_dword(pdev, config->pcix_at + i * sizeof(u32), &config->pcix[i]);
 }
 
 /*
- * Bus numbers and windows come first, then bridge control, and the command register
- * last.  That order has run on real cards; pci_restore_state() goes downwards.
+ * Capabilities come first, then the header upwards, and the command register last.  That
+ * order has run on real cards.  pci_restore_state() goes downwards, and turns MSI-X on.
  */
-static void restore_bridge(const struct bridge *bridge)
+static void restore_config(struct pci_dev *pdev, const struct mthca_config *config)
 {
-	struct pci_dev *pdev = bridge->pdev;
-	unsigned int at;
+	unsigned int i;
 
-	if (!pdev)
-		return;
-
-	pci_write_config_dword(pdev, bridge->pcix + PCI_X_BRIDGE_UPSTREAM, bridge->upstream);
-	pci_write_config_dword(pdev, bridge->pcix + PCI_X_BRIDGE_DOWNSTREAM, bridge->downstream);
-	for (at = PCI_CACHE_LINE_SIZE; at < PCI_STD_HEADER_SIZEOF; at += sizeof(u32))
-		pci_write_config_dword(pdev, at, bridge->header[at / sizeof(u32)]);
-	pci_write_config_dword(pdev, PCI_COMMAND, bridge->header[PCI_COMMAND / sizeof(u32)]);
+	for (i = 0; i < config->pcix_dwords; i++)
+		pci_write_config_dword(pdev, config->pcix_at + i * sizeof(u32), config->pcix[i]);
+	for (i = 0; i < ARRAY_SIZE(config->pcie); i++)
+		pcie_capability_write_word(pdev, pcie_controls[i], config->pcie[i]);
+	for (i = PCI_CACHE_LINE_SIZE / sizeof(u32); i < ARRAY_SIZE(config->header); i++)
+		pci_write_config_dword(pdev, i * sizeof(u32), config->header[i]);
+	pci_write_config_dword(pdev, PCI_COMMAND, config->header[PCI_COMMAND / sizeof(u32)]);
 }
 
-/* Bus mastering was off when the state was saved. */
-static void restore_card(struct mthca_card *card)
+/* The vectors stay allocated, and pci_restore_msi_state() turns them on again. */
+static void turn_msix_off(struct pci_dev *pdev)
 {
-	pci_load_saved_state(card->pdev, card->config);
-	pci_restore_state(card->pdev);
+	if (pdev->msix_enabled)
+		pci_write_config_word(pdev, pdev->msix_cap + PCI_MSIX_FLAGS, 0);
+}
+
+/* The bridge that is part of the chip, NULL, or an error pointer. */
+static struct pci_dev *own_bridge(struct mthca_card *card)
+{
+	struct pci_dev *above = pci_upstream_bridge(card->pdev);
+
+	if (!card->chip->bridge_id || !above || above->vendor != card->pdev->vendor ||
+	    above->device != card->chip->bridge_id)
+		return NULL;
+	if (pci_find_capability(above, PCI_CAP_ID_PCIX))
+		return above;
+
+	pci_err(card->pdev, "its bridge %s has no PCI-X capability\n", pci_name(above));
+	return ERR_PTR(-ENODEV);
+}
+
+/* The PCI core holds this lock while it parks the card, and waits for whoever resets it. */
+static int lock_config(struct mthca_card *card)
+{
+	while (!pci_cfg_access_trylock(card->pdev)) {
+		if (READ_ONCE(card->plan) != MTHCA_PLAN_RUN)
+			return -ECANCELED;
+		fsleep(WAKE_POLL_US);
+	}
+	return 0;
 }
 
 static bool answers(struct pci_dev *pdev)
@@ -99,29 +108,33 @@ static int tune_read_requests(struct pci_dev *pdev)
 	return err;
 }
 
-/* Leaves the card idle and configured, but not yet a bus master. */
+/* Leaves the card idle and configured, but not yet a bus master, and without MSI-X. */
 int mthca_reset(struct mthca_card *card)
 {
+	struct pci_dev *bridge = own_bridge(card);
 	struct pci_dev *pdev = card->pdev;
-	struct bridge bridge;
+	struct mthca_config bridge_config;
 	bool awake;
 	int err;
 
-	err = save_bridge(card, &bridge);
+	err = PTR_ERR_OR_ZERO(bridge) ?: lock_config(card);
 	if (err)
 		return err;
 
+	if (bridge)
+		mthca_save_config(bridge, &bridge_config);
 	/* After a fault the registers may not even be decoded. */
-	restore_card(card);
+	restore_config(pdev, &card->config);
+	turn_msix_off(pdev);
 
-	pci_cfg_access_lock(pdev);
 	writel(swab32(1), card->control + MTHCA_REG_RESET);
 	/* msleep() would add the timer wheel's slack, of up to an eighth. */
 	usleep_range(QUIET_US, QUIET_US + USEC_PER_MSEC);
 	err = read_poll_timeout(answers, awake, awake, WAKE_POLL_US, WAKE_TIMEOUT_US, false,
-				bridge.pdev ?: pdev);
-	restore_bridge(&bridge);
-	restore_card(card);
+				bridge ?: pdev);
+	if (bridge)
+		restore_config(bridge, &bridge_config);
+	restore_config(pdev, &card->config);
 	pci_cfg_access_unlock(pdev);
 
 	if (err) {

@@ -18,9 +18,13 @@ static int bus_resume(struct mthca_card *card)
 		return err;
 
 	pci_set_master(card->pdev);
-	mthca_cmdq_boot(mthca_cmdq(card->hca));
-	/* Whoever changes the state stops the card afterwards, or is seen here. */
-	return READ_ONCE(card->state) == MTHCA_CARD_AWAY ? 0 : -ECANCELED;
+	mthca_cmdq_advance(mthca_cmdq(card->hca), MTHCA_CMDQ_BOOTING);
+	/* Whoever changes the plan stops the card afterwards, or is seen here. */
+	if (READ_ONCE(card->plan) == MTHCA_PLAN_RUN)
+		return 0;
+
+	mthca_cmdq_stop(mthca_cmdq(card->hca));
+	return -ECANCELED;
 }
 
 static int bus_start(struct mthca_card *card)
@@ -85,7 +89,7 @@ static void device_stop(struct mthca_card *card)
 #define HCA_STAGE(what, prefix) { what, .hca = { prefix##_start, prefix##_resume, prefix##_stop } }
 
 enum {
-	BUS, FIRMWARE, TABLES, ENGINE, RESOURCES, EVENTS, HEALTH, VERBS,
+	BUS, FIRMWARE, WATCH, TABLES, ENGINE, RESOURCES, EVENTS, HEALTH, VERBS,
 	/* These have nothing to give a card that has been reset. */
 	COUNTERS, DEVICE, NR_STAGES
 };
@@ -105,6 +109,8 @@ static const struct stage {
 } stages[NR_STAGES] = {
 	[BUS]		= CARD_STAGE("reset the card", bus),
 	[FIRMWARE]	= HCA_STAGE("start the firmware", mthca_firmware),
+	[WATCH]		= { "watch the card start",
+			    { .start = mthca_health_watch, .resume = mthca_health_watch } },
 	[TABLES]	= HCA_STAGE("set up the tables", mthca_tables),
 	[ENGINE]	= { "start the card",
 			    .hca = { mthca_engine_start, mthca_engine_start, mthca_engine_stop } },
@@ -120,6 +126,8 @@ static int run_stage(struct mthca_card *card, unsigned int number, bool resume)
 {
 	const struct stage *stage = &stages[number];
 	int err;
+
+	lockdep_assert_held(&card->lock);
 
 	/* What a dead card is given seems to succeed. */
 	if (number > TABLES && mthca_dead(card->hca))
@@ -152,6 +160,7 @@ void mthca_card_stop(struct mthca_card *card)
 
 	lockdep_assert_held(&card->lock);
 
+	mthca_card_write_off(card);
 	stop_down_to(card, HEALTH);
 	if (!card->stages)
 		return;
@@ -229,7 +238,9 @@ int mthca_card_resume(struct mthca_card *card)
 
 	lockdep_assert_held(&card->lock);
 
-	err = run_stage(card, BUS, true) ?: run_stage(card, FIRMWARE, true);
+	/* Unlike at the probe, the error buffer's place is known before the firmware says. */
+	err = run_stage(card, BUS, true) ?: run_stage(card, WATCH, true) ?:
+	      run_stage(card, FIRMWARE, true);
 	if (!err) {
 		down_write(&cmdq->gate);
 		for (number = TABLES; !err && number <= VERBS; number++)

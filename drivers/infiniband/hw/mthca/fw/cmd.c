@@ -34,6 +34,7 @@ void mthca_cmdq_init(struct mthca_cmdq *cmdq, struct device *dma_device, struct 
 	cmdq->log = log;
 	cmdq->ops = ops;
 	cmdq->timeout_ms = timeout_ms;
+	cmdq->state = MTHCA_CMDQ_AWAY;
 	mutex_init(&cmdq->submit_lock);
 	spin_lock_init(&cmdq->lock);
 	init_rwsem(&cmdq->gate);
@@ -103,6 +104,14 @@ void mthca_cmdq_use_events(struct mthca_cmdq *cmdq,
 	cmdq->fetch_replies = fetch_replies;
 }
 
+static void set_state(struct mthca_cmdq *cmdq, enum mthca_cmdq_state state)
+{
+	lockdep_assert_held(&cmdq->lock);
+
+	/* Pairs with mthca_cmdq_state(). */
+	smp_store_release(&cmdq->state, state);
+}
+
 /*
  * Stop the card's DMA, and fail all commands until it has been reset.  False
  * if that had been done.  Context: any.
@@ -114,11 +123,10 @@ bool mthca_cmdq_stop(struct mthca_cmdq *cmdq)
 	bool was_up;
 
 	spin_lock_irqsave(&cmdq->lock, flags);
-	was_up = cmdq->state != MTHCA_CMDQ_STOPPED;
+	was_up = cmdq->state >= MTHCA_CMDQ_BOOTING;
 	if (was_up) {
 		cmdq->ops->stop_dma(cmdq);
-		/* Pairs with mthca_cmdq_dead(). */
-		smp_store_release(&cmdq->state, MTHCA_CMDQ_STOPPED);
+		set_state(cmdq, mthca_cmdq_running(cmdq) ? MTHCA_CMDQ_DEAD : MTHCA_CMDQ_AWAY);
 		for (i = 0; i < MTHCA_CMD_SLOTS; i++)
 			complete(&cmdq->slots[i].done);
 	}
@@ -144,26 +152,25 @@ void mthca_cmdq_kill(struct mthca_cmdq *cmdq, const char *format, ...)
 	atomic_notifier_call_chain(&cmdq->death, 0, reason);
 }
 
-/* The card has been reset, and no command is running. */
-void mthca_cmdq_boot(struct mthca_cmdq *cmdq)
+/*
+ * Go on to the state @to.  False unless the card was in the one before, as when it
+ * has been stopped meanwhile.  No command may be running when it begins to boot.
+ */
+bool mthca_cmdq_advance(struct mthca_cmdq *cmdq, enum mthca_cmdq_state to)
 {
-	unsigned long flags;
+	bool due;
 
-	spin_lock_irqsave(&cmdq->lock, flags);
-	cmdq->fetch_replies = NULL;
-	WRITE_ONCE(cmdq->state, MTHCA_CMDQ_BOOTING);
-	spin_unlock_irqrestore(&cmdq->lock, flags);
-}
-
-/* Its firmware runs.  Nobody else is inside the gate. */
-void mthca_cmdq_open(struct mthca_cmdq *cmdq)
-{
 	spin_lock_irq(&cmdq->lock);
-	WRITE_ONCE(cmdq->life, cmdq->life + 1);
-	if (cmdq->state == MTHCA_CMDQ_BOOTING)
-		/* Pairs with mthca_cmdq_knows(). */
-		smp_store_release(&cmdq->state, MTHCA_CMDQ_OPEN);
+	due = cmdq->state + 1 == to;
+	if (due) {
+		if (to == MTHCA_CMDQ_BOOTING)
+			cmdq->fetch_replies = NULL;
+		else if (to == MTHCA_CMDQ_LOADING)
+			WRITE_ONCE(cmdq->life, cmdq->life + 1);
+		set_state(cmdq, to);
+	}
 	spin_unlock_irq(&cmdq->lock);
+	return due;
 }
 
 /* No verb sends these, so verbs go on while the firmware starts. */
@@ -189,7 +196,7 @@ static bool is_about_firmware(enum mthca_opcode opcode)
 static bool admits(const struct mthca_cmdq *cmdq, enum mthca_opcode opcode)
 {
 	return !mthca_cmdq_dead(cmdq) ||
-	       (READ_ONCE(cmdq->state) == MTHCA_CMDQ_BOOTING && is_about_firmware(opcode));
+	       (mthca_cmdq_state(cmdq) == MTHCA_CMDQ_BOOTING && is_about_firmware(opcode));
 }
 
 /* Deliver a completion event.  False if no command awaits it.  Context: any. */
@@ -252,8 +259,9 @@ static int wait_for_register(struct mthca_cmdq *cmdq, const struct mthca_cmd *cm
 	unsigned long end = deadline(cmdq, cmd);
 	unsigned int spins = 0;
 
-	/* Pairs with mthca_cmdq_stop(). */
-	while (smp_load_acquire(&cmdq->state) != MTHCA_CMDQ_STOPPED) {
+	lockdep_assert_held(&cmdq->submit_lock);
+
+	while (mthca_cmdq_state(cmdq) >= MTHCA_CMDQ_BOOTING) {
 		bool late = time_after(jiffies, end);
 
 		*control = cmdq->ops->read(cmdq, MTHCA_HCR_CONTROL);

@@ -86,10 +86,16 @@ struct mthca_cmdq_ops {
 	void (*stop_dma)(struct mthca_cmdq *cmdq);
 };
 
+/*
+ * Whether the card is there.  This is the one record of that, and it goes round in
+ * this order.  A card that is stopped while it boots or loads is away again at once.
+ */
 enum mthca_cmdq_state {
-	MTHCA_CMDQ_OPEN,
-	MTHCA_CMDQ_STOPPED,	/* the card does no DMA until it has been reset */
-	MTHCA_CMDQ_BOOTING,	/* it has been, and takes only what starts its firmware */
+	MTHCA_CMDQ_DEAD,	/* it does no DMA; the verbs have yet to take their objects back */
+	MTHCA_CMDQ_AWAY,	/* they have, and go on without it */
+	MTHCA_CMDQ_BOOTING,	/* it has been reset, and takes only what starts its firmware */
+	MTHCA_CMDQ_LOADING,	/* it takes all commands, but no doorbell of the verbs' */
+	MTHCA_CMDQ_RUNNING,	/* it has their objects */
 };
 
 /**
@@ -103,8 +109,9 @@ enum mthca_cmdq_state {
  * @slot_freed: where commands wait for a slot
  * @free: a mask of the slots not in use
  * @nr_slots: how many slots have mailboxes
- * @state: changed under @lock, and to open only with @gate shut as well
- * @life: how often it has been opened.  What the card was given in an earlier
+ * @state: changed under @lock.  Once there are verbs, they see it change inside
+ *	@gate only to dead, and between away and booting.
+ * @life: how often it has begun to load.  What the card was given in an earlier
  *	life, it has forgotten.
  * @gate: see mthca_cmdq_enter()
  * @death: notified, in any context, when a failure stops the card, with the reason
@@ -146,14 +153,23 @@ bool mthca_cmd_reply(struct mthca_cmdq *cmdq, u16 token, u8 status, u64 result);
 bool mthca_cmdq_stop(struct mthca_cmdq *cmdq);
 __printf(2, 3)
 void mthca_cmdq_kill(struct mthca_cmdq *cmdq, const char *format, ...);
-void mthca_cmdq_boot(struct mthca_cmdq *cmdq);
-void mthca_cmdq_open(struct mthca_cmdq *cmdq);
+bool mthca_cmdq_advance(struct mthca_cmdq *cmdq, enum mthca_cmdq_state to);
+
+static inline enum mthca_cmdq_state mthca_cmdq_state(const struct mthca_cmdq *cmdq)
+{
+	/* Pairs with set_state(): whoever sees the card stopped may free memory. */
+	return smp_load_acquire(&cmdq->state);
+}
 
 /* The card has nothing of the verbs', and takes nothing. */
 static inline bool mthca_cmdq_dead(const struct mthca_cmdq *cmdq)
 {
-	/* Pairs with mthca_cmdq_stop(): whoever sees this may free memory. */
-	return smp_load_acquire(&cmdq->state) != MTHCA_CMDQ_OPEN;
+	return mthca_cmdq_state(cmdq) < MTHCA_CMDQ_LOADING;
+}
+
+static inline bool mthca_cmdq_running(const struct mthca_cmdq *cmdq)
+{
+	return mthca_cmdq_state(cmdq) == MTHCA_CMDQ_RUNNING;
 }
 
 /* Whether the card still has what it was given in @life. */

@@ -46,10 +46,15 @@ void mthca_cq_queue_seek(struct mthca_cq_queue *queue)
 	WRITE_ONCE(queue->cursor, cqe);
 }
 
+/* This also rewinds a queue that is in use, so the cursor goes straight to its new slot. */
 void mthca_cq_queue_init(struct mthca_cq_queue *queue, struct mthca_cq_ring *ring,
 			 bool memfree)
 {
-	*queue = (struct mthca_cq_queue){ .ring = ring, .oldest = ring, .memfree = memfree };
+	WRITE_ONCE(queue->head, 0);
+	queue->ring = ring;
+	queue->oldest = ring;
+	queue->purged_to = U32_MAX;
+	queue->memfree = memfree;
 	ring->bias = 0;
 	ring->started = true;
 	mthca_cq_queue_seek(queue);
@@ -149,19 +154,27 @@ void mthca_cq_queue_begin_purge(struct mthca_cq_queue *queue, struct mthca_cq_pu
 {
 	purge->gap = queue->head + mthca_cq_queue_count(queue);
 	purge->gap_end = purge->gap;
+	queue->purged_to = purge->gap;
 }
 
+static void make_void(struct mthca_cqe *cqe)
+{
+	cqe->qpn = cpu_to_be32(MTHCA_VOID_QPN);
+	cqe->opcode = MTHCA_CQE_RECV_ERROR;
+	WRITE_ONCE(cqe->owner, 0);
+}
+
+/* If the card has left out a CQE, its slot still has one from the last lap. */
 static void judge_next(struct mthca_cq_queue *queue, struct mthca_cq_purge *purge)
 {
 	struct mthca_cqe *cqe = locate(queue, --purge->gap);
 
-	if (!purge->drop(purge, cqe)) {
+	if (mthca_cqe_valid(cqe) && !purge->drop(purge, cqe)) {
 		if (--purge->gap_end == purge->gap)
 			return;
 		*locate(queue, purge->gap_end) = *cqe;
 	}
-	cqe->qpn = cpu_to_be32(MTHCA_VOID_QPN);
-	cqe->opcode = MTHCA_CQE_RECV_ERROR;
+	make_void(cqe);
 }
 
 /* Go on by at most @most CQEs.  False when the purge has ended. */
@@ -175,6 +188,45 @@ bool mthca_cq_queue_purge(struct mthca_cq_queue *queue, struct mthca_cq_purge *p
 	}
 	mthca_cq_queue_seek(queue);
 	return before(queue->head, purge->gap_end);
+}
+
+void mthca_cq_queue_begin_mend(struct mthca_cq_queue *queue, struct mthca_cq_mend *mend)
+{
+	struct mthca_cq_ring *ring;
+
+	detect_switch(queue);
+	ring = newest(queue);
+	*mend = (struct mthca_cq_mend){
+		.whole = queue->head,
+		.next = queue->head,
+		.end = first_in(queue, ring) + ring->mask + 1,
+	};
+}
+
+/* Look at no more than @most slots.  False when the mend has ended. */
+bool mthca_cq_queue_mend(struct mthca_cq_queue *queue, struct mthca_cq_mend *mend, u32 most)
+{
+	if (before(mend->whole, queue->head)) {
+		mend->whole = queue->head;
+		mend->next = queue->head;
+	}
+
+	for (; most && before(mend->next, mend->end); most--, mend->next++) {
+		struct mthca_cqe *cqe = locate(queue, mend->next);
+
+		if (!mthca_cqe_valid(cqe))
+			continue;
+
+		/* A purge stopped here, so what it missed could name a newer request. */
+		if (mend->whole != mend->next && mend->whole == queue->purged_to) {
+			mthca_cqe_release(cqe);
+			continue;
+		}
+		for (; mend->whole != mend->next; mend->whole++, mend->lost++)
+			make_void(locate(queue, mend->whole));
+		mend->whole++;
+	}
+	return before(mend->next, mend->end);
 }
 
 /* Add an empty ring that the card is about to be told of. */

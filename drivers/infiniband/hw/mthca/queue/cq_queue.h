@@ -35,11 +35,12 @@ struct mthca_cq_ring {
 
 /**
  * struct mthca_cq_queue - the chain
- * @cursor: the slot of @head in @ring
+ * @cursor: the slot of @head in @ring.  It is also followed without a lock.
  * @run_end: where the contiguous slots after @cursor end
  * @head: the position of the oldest CQE
  * @ring: the ring that holds @head, or the one before it
  * @oldest: the first ring not yet retired
+ * @purged_to: where the CQEs ended when a work queue last had its own removed
  * @memfree: which rule the card follows when it changes rings
  */
 struct mthca_cq_queue {
@@ -48,6 +49,7 @@ struct mthca_cq_queue {
 	u32 head;
 	struct mthca_cq_ring *ring;
 	struct mthca_cq_ring *oldest;
+	u32 purged_to;
 	bool memfree;
 };
 
@@ -61,7 +63,18 @@ struct mthca_cq_purge {
 	u32 gap_end;
 };
 
-/* What fills that gap looks like an error of a QP that cannot exist. */
+/*
+ * A mend looks through the rings of a card that has died, while pollers go on.  They
+ * stop at a CQE that was never written, so it is made void if there are any behind it.
+ */
+struct mthca_cq_mend {
+	u32 whole;		/* no CQE is missing before this position */
+	u32 next;		/* the slots from there up to here are empty */
+	u32 end;
+	u32 lost;		/* how many CQEs have been made void */
+};
+
+/* What fills a gap looks like an error of a QP that cannot exist. */
 #define MTHCA_VOID_QPN 0xf0000000
 
 void mthca_cq_queue_init(struct mthca_cq_queue *queue, struct mthca_cq_ring *ring,
@@ -71,6 +84,8 @@ struct mthca_cqe *mthca_cq_queue_look_ahead(struct mthca_cq_queue *queue);
 u32 mthca_cq_queue_count(struct mthca_cq_queue *queue);
 void mthca_cq_queue_begin_purge(struct mthca_cq_queue *queue, struct mthca_cq_purge *purge);
 bool mthca_cq_queue_purge(struct mthca_cq_queue *queue, struct mthca_cq_purge *purge, u32 most);
+void mthca_cq_queue_begin_mend(struct mthca_cq_queue *queue, struct mthca_cq_mend *mend);
+bool mthca_cq_queue_mend(struct mthca_cq_queue *queue, struct mthca_cq_mend *mend, u32 most);
 
 /* A resize: offer, then switch or withdraw, then migrate and retire. */
 void mthca_cq_queue_offer(struct mthca_cq_queue *queue, struct mthca_cq_ring *ring);

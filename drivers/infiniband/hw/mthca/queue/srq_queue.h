@@ -28,7 +28,7 @@ struct mthca_srq_queue {
 	struct mthca_srq_slot *first_free;
 	struct mthca_srq_slot *last_free;
 	struct mthca_srq_slot *last_posted;
-	bool away;		/* the card is, so it is not told of receives */
+	bool away;		/* the data path's copy: the card is not told of receives */
 	u32 head;
 	u32 doorbell;
 	struct mthca_record *record;

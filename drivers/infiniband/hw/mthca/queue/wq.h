@@ -51,7 +51,7 @@ enum mthca_detour {
  * @head: how many requests have been posted
  * @turn: for the next send; see &struct mthca_slot
  * @next: the slot for the next request
- * @last: the WQE before that slot's
+ * @last: the WQE before that slot's, or @nowhere
  * @unannounced: how many of the newest sends the card has not been told of
  * @gates: the sends that it must not be told of yet
  * @record: the mem-free doorbell record
@@ -78,6 +78,7 @@ enum mthca_detour {
  * @key: for the CQ's tree; see mthca_wq_key()
  * @node: in that tree
  * @flush_link: in the CQ's list while the driver has requests to complete
+ * @nowhere: in Tavor mode, takes the link to a chain of sends that has to wait
  * @srq_link: in the CQ's list of queues that use an SRQ
  */
 struct mthca_wq {
@@ -113,6 +114,7 @@ struct mthca_wq {
 	u64 key;
 	struct rb_node node;
 	struct list_head flush_link;
+	struct mthca_wqe nowhere;
 	struct list_head srq_link;
 };
 

@@ -75,6 +75,8 @@ static int add_kernel_page(struct mthca_records *records, unsigned int i)
 	struct mthca_chunk page;
 	int err;
 
+	lockdep_assert_held(&area->lock);
+
 	page.cpu = dma_alloc_coherent(dev, MTHCA_PAGE_SIZE, &page.dma, GFP_KERNEL);
 	if (!page.cpu)
 		return -ENOMEM;
@@ -177,6 +179,9 @@ static int add_user_page(struct mthca_user_records *records, struct ib_device *i
 	unsigned int scope;
 	dma_addr_t dma;
 	int err = 0;
+
+	lockdep_assert_held(&area->lock);
+	lockdep_assert_not_held(&area->cmdq->gate);
 
 	umem = ib_umem_get_va(ibdev, address, MTHCA_PAGE_SIZE, IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))

@@ -93,6 +93,8 @@ int mthca_eqs_resume(struct mthca_eqs *eqs)
 	struct mthca_eq *eq;
 	int err = 0;
 
+	lockdep_assert_held_write(&eqs->bus->cmdq.gate);
+
 	for (eq = eqs->eq; !err && eq < eqs->eq + eqs->count; eq++) {
 		mthca_queue_mem_empty(&eq->mem);
 		err = mthca_queue_mem_resume(eqs->regions, &eq->mem) ?: give_eq(eq);
@@ -161,6 +163,8 @@ static bool deliver_async(struct mthca_eqs *eqs, const struct mthca_eqe *eqe)
 {
 	struct mthca_listener *listener = READ_ONCE(eqs->listener);
 	struct mthca_cmdq *cmdq = &eqs->bus->cmdq;
+
+	lockdep_assert_held(&eqs->eq[MTHCA_EQ_ASYNC].lock);
 
 	switch (eqe->type) {
 	case MTHCA_EVENT_CARD_FAILED:

@@ -161,7 +161,7 @@ int mthca_tables_start(struct mthca_hca *hca)
 	unsigned int count = 0;
 	int err;
 
-	mthca_cmdq_open(mthca_cmdq(hca));
+	mthca_cmdq_advance(mthca_cmdq(hca), MTHCA_CMDQ_LOADING);
 	err = plan_tables(hca, &profile);
 	if (!err && memfree)
 		err = map_aux_area(hca, profile.end);
@@ -186,7 +186,7 @@ int mthca_tables_resume(struct mthca_hca *hca)
 	unsigned int i;
 	int pages, err;
 
-	mthca_cmdq_open(mthca_cmdq(hca));
+	mthca_cmdq_advance(mthca_cmdq(hca), MTHCA_CMDQ_LOADING);
 	if (!hca->chip->memfree)
 		return 0;
 

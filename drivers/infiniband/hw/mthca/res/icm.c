@@ -107,6 +107,8 @@ static int get_piece(struct mthca_table *table, unsigned long i)
 	struct piece *piece = xa_load(&table->pieces, i);
 	int err;
 
+	lockdep_assert_held(&table->lock);
+
 	if (piece) {
 		piece->users++;
 		return 0;
@@ -132,6 +134,8 @@ static int get_piece(struct mthca_table *table, unsigned long i)
 
 static void put_pieces(struct mthca_table *table, unsigned long i, unsigned long end)
 {
+	lockdep_assert_held(&table->lock);
+
 	for (; i < end; i++) {
 		struct piece *piece = xa_load(&table->pieces, i);
 
@@ -191,12 +195,14 @@ int mthca_table_init(struct mthca_table *table, struct mthca_cmdq *cmdq,
 	return mthca_table_get(table, 0, at->reserved);
 }
 
-/* Give a card that has been reset the same memory, emptied.  The gate is shut. */
+/* Give a card that has been reset the same memory, emptied. */
 int mthca_table_resume(struct mthca_table *table)
 {
 	struct piece *piece;
 	unsigned long i;
 	int err;
+
+	lockdep_assert_held_write(&table->cmdq->gate);
 
 	xa_for_each(&table->pieces, i, piece) {
 		mthca_buf_clear(&piece->buf);

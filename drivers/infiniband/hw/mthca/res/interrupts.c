@@ -400,8 +400,11 @@ void mthca_events_pause(struct mthca_hca *hca)
 
 int mthca_events_resume(struct mthca_hca *hca)
 {
-	int err = mthca_eqs_resume(&hca->eqs);
+	int err;
 
+	/* Proven drivers turn MSI-X on only now, when the firmware runs. */
+	pci_restore_msi_state(hca->bus.pdev);
+	err = mthca_eqs_resume(&hca->eqs);
 	if (err)
 		return err;
 

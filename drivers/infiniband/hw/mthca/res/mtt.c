@@ -70,9 +70,12 @@ u64 mthca_mtts_capacity(const struct mthca_mtts *mtts)
 static bool find_room(struct mthca_mtts *mtts, struct mthca_mtt_range *range, u32 align,
 		      u32 start, u32 end)
 {
-	unsigned long first = bitmap_find_next_zero_area(mtts->used, end, max(start, mtts->full_to),
-							 range->count, align - 1);
+	unsigned long first;
 
+	lockdep_assert_held(&mtts->lock);
+
+	first = bitmap_find_next_zero_area(mtts->used, end, max(start, mtts->full_to), range->count,
+					   align - 1);
 	range->first = first;
 	return first + range->count <= end;
 }

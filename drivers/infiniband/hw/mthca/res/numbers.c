@@ -21,7 +21,7 @@ void mthca_numbers_init(struct mthca_numbers *numbers, struct mthca_log *log,
 
 static int take_lowest(struct mthca_numbers *numbers, u32 from, u32 end)
 {
-	int index = from < end ? ida_alloc_range(&numbers->ida, from, end - 1, GFP_KERNEL) :
+	int index = from < end ? ida_alloc_range(&numbers->ida, from, end - 1, GFP_NOIO) :
 				 -ENOSPC;
 
 	if (index >= 0)

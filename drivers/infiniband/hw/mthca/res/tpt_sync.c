@@ -31,6 +31,8 @@ static void sync_for_waiters(struct mthca_sync *sync)
 {
 	bool wanted;
 
+	lockdep_assert_held(&sync->cmdq->gate);
+
 	spin_lock_irq(&sync->lock);
 	wanted = !list_empty(&sync->waiters);
 	sync->begun += wanted;

@@ -48,7 +48,7 @@ static int place_in_host(struct mthca_dev *dev, struct mthca_ah *ah, gfp_t gfp)
 int mthca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 		    struct ib_udata *udata)
 {
-	gfp_t gfp = init->flags & RDMA_CREATE_AH_SLEEPABLE ? GFP_KERNEL : GFP_ATOMIC;
+	gfp_t gfp = init->flags & RDMA_CREATE_AH_SLEEPABLE ? GFP_NOIO : GFP_ATOMIC;
 	struct mthca_dev *dev = to_mthca(ibah->device);
 	u32 port = rdma_ah_get_port_num(init->ah_attr);
 	struct mthca_link link = mthca_link_of(dev, port);

@@ -9,6 +9,17 @@
 #include "qp.h"
 #include "srq.h"
 
+/* Once a port is of use again, so is telling consumers to connect afresh. */
+static void announce_port(struct mthca_dev *dev, u32 port, bool active)
+{
+	mthca_announce(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR, port);
+	if (!active)
+		return;
+
+	WRITE_ONCE(dev->ports[port - 1].active_life, READ_ONCE(mthca_dev_cmdq(dev)->life));
+	mod_delayed_work(dev->hca->workqueue, &dev->break_stranded, 0);
+}
+
 static bool port_event(struct mthca_dev *dev, const struct mthca_eqe *eqe)
 {
 	u32 port = be32_get_bits(eqe->detail, MTHCA_EQE_PORT);
@@ -18,7 +29,7 @@ static bool port_event(struct mthca_dev *dev, const struct mthca_eqe *eqe)
 		return false;
 
 	mthca_debug(dev->log, "port %u is %s", port, active ? "active" : "down");
-	mthca_announce(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR, port);
+	announce_port(dev, port, active);
 	return true;
 }
 
@@ -114,10 +125,8 @@ static void recheck_port(struct mthca_dev *dev, u32 port)
 	    mthca_query_port(&dev->ibdev, port, &attr))
 		return;
 
-	if (attr.state == IB_PORT_ACTIVE && known != IB_PORT_ACTIVE)
-		mthca_announce(dev, IB_EVENT_PORT_ACTIVE, port);
-	else if (attr.state != IB_PORT_ACTIVE && known == IB_PORT_ACTIVE)
-		mthca_announce(dev, IB_EVENT_PORT_ERR, port);
+	if ((attr.state == IB_PORT_ACTIVE) != (known == IB_PORT_ACTIVE))
+		announce_port(dev, port, attr.state == IB_PORT_ACTIVE);
 }
 
 static int recheck_cq(void *cq)
@@ -184,4 +193,5 @@ void mthca_async_stop(struct mthca_dev *dev)
 	cancel_work_sync(&dev->abandon);
 	cancel_work_sync(&dev->rewake);
 	cancel_work_sync(&dev->recheck);
+	cancel_delayed_work_sync(&dev->break_stranded);
 }

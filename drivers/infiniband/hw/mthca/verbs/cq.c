@@ -17,17 +17,31 @@ static void notify_consumer(struct mthca_cq_hook *hook)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 }
 
-/* A CQ's handler must not run twice at once. */
-static void kick_work(struct work_struct *work)
+/* On return, the events that have been raised in the card's stead are over. */
+void mthca_cq_deliver_kicks(struct mthca_cq *cq)
 {
-	struct mthca_cq *cq = container_of(work, struct mthca_cq, kick);
+	u32 kicks;
 
+	/* Pairs with the store below. */
+	if (smp_load_acquire(&cq->kicks_done) == READ_ONCE(cq->kicks))
+		return;
+
+	/* A CQ's handler must not run twice at once. */
 	mthca_eq_stand_in(cq->eq);
-	if (READ_ONCE(cq->armed) && cq->ibcq.comp_handler) {
+	/* Pairs with mthca_cq_kick(). */
+	kicks = smp_load_acquire(&cq->kicks);
+	if (kicks != cq->kicks_done && READ_ONCE(cq->armed) && cq->ibcq.comp_handler) {
 		WRITE_ONCE(cq->armed, 0);
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 	}
+	/* Pairs with the first load above. */
+	smp_store_release(&cq->kicks_done, kicks);
 	mthca_eq_stand_down(cq->eq);
+}
+
+static void kick_work(struct work_struct *work)
+{
+	mthca_cq_deliver_kicks(container_of(work, struct mthca_cq, kick));
 }
 
 /*
@@ -139,7 +153,6 @@ static int prepare_kernel(struct mthca_cq *cq)
 	if (IS_ERR(memory))
 		return PTR_ERR(memory);
 	mthca_cq_queue_init(&cq->queue, &memory->ring, dev->limits.memfree);
-	cq->away = dev->away;
 	mthca_cq_update_attention(cq);
 
 	return mthca_record_alloc(&hca->records, &cq->consumer_record,
@@ -199,6 +212,8 @@ int mthca_cq_give(struct mthca_cq *cq)
 	struct mthca_hca *hca = mthca_cq_dev(cq)->hca;
 	struct mthca_eq *eq = cq->eq;
 	struct mthca_cq_context context;
+
+	mthca_assert_inside(mthca_cq_dev(cq));
 
 	if (mthca_cq_is_user(cq)) {
 		mthca_cq_describe_ring(&context, cq->depth, cq->ring_key);
@@ -329,15 +344,11 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 int mthca_silence_cq(struct ib_cq *ibcq)
 {
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
-	unsigned long flags;
 
 	if (cq->silenced)
 		return 0;
 
-	flags = mthca_cq_lock(cq);
 	cq->silenced = true;
-	mthca_cq_unlock(cq, flags);
-
 	mthca_eqs_unhook(&mthca_cq_dev(cq)->hca->eqs, &cq->hook);
 	cancel_work_sync(&cq->kick);
 	return 0;

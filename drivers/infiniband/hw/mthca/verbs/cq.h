@@ -50,7 +50,8 @@ struct mthca_cq_saved {
  * @ibcq: the core's part
  * @changes: counts the times that @lock was taken and dropped, so that an
  *	empty CQ can be recognised without it
- * @attention: the cursor alone does not show whether the CQ is empty
+ * @attention: the cursor alone does not show whether the CQ is empty, or the
+ *	card must get no doorbell
  * @queue: a kernel CQ's CQEs
  * @reported: in Tavor mode, the position up to which the card knows them consumed
  * @recent: the receive and the send queue that last completed, or a dummy
@@ -60,8 +61,6 @@ struct mthca_cq_saved {
  * @purged: those that were consumed by purging, since the CQ was created
  * @srq_users: the attached queues that use an SRQ, grouped by it
  * @attached_depth: how many CQEs the attached queues can cause
- * @silenced: no more events are wanted
- * @away: the card is, and must get no doorbell
  * @withholding: consumed CQEs are not reported for now
  * @failed: the card no longer writes to it
  * @wqs: the attached work queues
@@ -74,6 +73,8 @@ struct mthca_cq_saved {
  * @arm_record: likewise
  * @eq: where its events go
  * @kick: raises the event in the card's stead
+ * @kicks: how often that has been asked for, under @lock
+ * @kicks_done: and how many of those are over, under the lock of @eq
  * @depth: the CQEs that it can hold
  * @requested: how many its owner asked for
  * @floor: min_cq_depth when it was created, or when that was last written
@@ -82,6 +83,7 @@ struct mthca_cq_saved {
  * @migrated: the CQEs that were moved then
  * @last_migrated: and those of the last time
  * @cramped: it has been logged that cq_autosize could not make room
+ * @silenced: its handler has run for the last time
  * @context: a user CQ's; NULL for a kernel CQ
  * @ring_pdn: the PD of a user CQ's ring
  * @debugfs: a kernel CQ's directory
@@ -103,8 +105,6 @@ struct mthca_cq {
 	u32 purged;
 	struct list_head srq_users;
 	u64 attached_depth;
-	bool silenced;
-	bool away;
 	bool withholding;
 	bool failed;
 	struct rb_root wqs[MTHCA_CQ_TREES];
@@ -120,6 +120,8 @@ struct mthca_cq {
 	struct mthca_record_ref arm_record;
 	struct mthca_eq *eq;
 	struct work_struct kick;
+	u32 kicks;
+	u32 kicks_done;
 
 	/** @resize_lock: held to resize, and protects all from here to @cramped */
 	struct mutex resize_lock;
@@ -132,6 +134,7 @@ struct mthca_cq {
 	u32 last_migrated;
 	bool cramped;
 
+	bool silenced;
 	struct mthca_ucontext *context;
 	u32 ring_pdn;
 	struct dentry *debugfs;
@@ -190,7 +193,8 @@ static __always_inline void __mthca_cq_unlock(struct mthca_cq *cq, unsigned long
 /*
  * Whether the CQ is certainly empty, decided without its lock.  The cursor may
  * be in a ring that a resize has just replaced; with preemption off, that ring
- * is not freed yet.
+ * is not freed yet.  It is followed before the count is checked, so it must never
+ * point anywhere else, not even under the lock.
  */
 static __always_inline bool __mthca_cq_is_idle(struct mthca_cq *cq)
 {
@@ -219,7 +223,8 @@ static inline bool mthca_cq_has_own(const struct mthca_cq *cq)
 static inline void mthca_cq_update_attention(struct mthca_cq *cq)
 {
 	bool chained = cq->queue.ring && cq->queue.ring->next;
-	bool attention = chained || cq->away || cq->withholding || mthca_cq_has_own(cq);
+	bool attention = chained || cq->withholding || mthca_cq_has_own(cq) ||
+			 mthca_away(mthca_cq_dev(cq));
 
 	/* Pairs with arming, which goes on to use the head of a ring that was rewound. */
 	smp_store_release(&cq->attention, attention);
@@ -250,7 +255,9 @@ static __always_inline void __mthca_cq_report(struct mthca_cq *cq, bool memfree)
 
 static __always_inline void mthca_cq_report(struct mthca_cq *cq, bool memfree)
 {
-	if (likely(!cq->away && !cq->withholding))
+	lockdep_assert_held(&cq->lock);
+
+	if (likely(!cq->withholding && !mthca_away(mthca_cq_dev(cq))))
 		__mthca_cq_report(cq, memfree);
 }
 
@@ -264,12 +271,14 @@ static __always_inline struct rb_root *mthca_cq_tree(struct mthca_cq *cq, __be32
 	return &cq->wqs[be32_to_cpu(qpn) % MTHCA_CQ_TREES];
 }
 
-/* The queue that a CQE names, or NULL.  The CQ is locked. */
+/* The queue that a CQE names, or NULL. */
 static __always_inline struct mthca_wq *mthca_cq_find_wq(struct mthca_cq *cq, __be32 qpn,
 							 bool is_send)
 {
 	struct rb_node *node = mthca_cq_tree(cq, qpn)->rb_node;
 	u64 key = mthca_wq_key(qpn, is_send);
+
+	lockdep_assert_held(&cq->lock);
 
 	while (node) {
 		struct mthca_wq *wq = mthca_wq_of(node);
@@ -301,6 +310,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		    struct mthca_cq_call *call);
 int mthca_silence_cq(struct ib_cq *ibcq);
 int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+void mthca_cq_deliver_kicks(struct mthca_cq *cq);
 int mthca_cq_give(struct mthca_cq *cq);
 void mthca_cq_fail(struct mthca_cq *cq, bool overrun);
 bool mthca_cq_failure(struct mthca_dev *dev, u32 cqn, bool overrun);

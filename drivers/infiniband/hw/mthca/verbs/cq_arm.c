@@ -46,19 +46,20 @@ static __always_inline void ring_arm(struct mthca_cq *cq, unsigned int kind, boo
 	mthca_write_doorbell(cq->uar, MTHCA_UAR_CQ, doorbell);
 }
 
-/* Arm a CQ that is busy or needs attention.  Under its lock, the card cannot go away. */
+/* Arm a CQ that is busy or needs attention.  Under its lock, the card is not reset. */
 static noinline int arm_locked(struct mthca_cq *cq, enum ib_cq_notify_flags flags, bool ring)
 {
 	unsigned long irq_flags = mthca_cq_lock(cq);
+	bool away = mthca_away(mthca_cq_dev(cq));
 	bool own = mthca_cq_has_own(cq);
 	bool missed;
 
-	if (ring && !cq->away)
+	if (ring && !away)
 		ring_arm(cq, flags & IB_CQ_SOLICITED_MASK, cq->queue.memfree);
 	missed = own || mthca_cq_queue_peek(&cq->queue);
 
 	/* The card will raise no event for these. */
-	if (own || (missed && cq->away))
+	if (own || (missed && away))
 		mthca_cq_kick(cq);
 	mthca_cq_unlock(cq, irq_flags);
 	return missed && (flags & IB_CQ_REPORT_MISSED_EVENTS);
@@ -100,6 +101,8 @@ int mthca_memfree_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 void mthca_cq_arm_again(struct mthca_cq *cq)
 {
 	unsigned int armed;
+
+	mthca_assert_shut(mthca_cq_dev(cq));
 
 	/* Pairs with arm_cq(): it sees the card back, or this sees the CQ armed. */
 	smp_mb();

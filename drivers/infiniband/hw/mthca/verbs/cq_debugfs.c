@@ -50,10 +50,13 @@ DEFINE_SHOW_ATTRIBUTE(stats);
 
 void mthca_cq_debugfs_add(struct mthca_cq *cq)
 {
+	/* A disk that is reconnecting may be waiting for the CQ. */
+	unsigned int scope = memalloc_noio_save();
 	char name[sizeof("4294967295")];
 
 	snprintf(name, sizeof(name), "%u", cq->hook.cqn);
 	cq->debugfs = debugfs_create_dir(name, mthca_cq_dev(cq)->cq_debugfs);
 	debugfs_create_file_unsafe("depth", 0600, cq->debugfs, cq, &depth_fops);
 	debugfs_create_file("stats", 0400, cq->debugfs, cq, &stats_fops);
+	memalloc_noio_restore(scope);
 }

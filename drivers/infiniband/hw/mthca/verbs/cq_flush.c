@@ -22,12 +22,19 @@ void mthca_cq_kick(struct mthca_cq *cq)
 	mthca_cq_update_attention(cq);
 	/* Pairs with arming: it sees the attention, or this sees it armed. */
 	smp_mb();
-	if (READ_ONCE(cq->armed) && !cq->silenced)
-		queue_work(mthca_cq_dev(cq)->hca->workqueue, &cq->kick);
+	/* Once its last queue has gone, the CQ's owner may be freeing what its handler uses. */
+	if (!READ_ONCE(cq->armed) || !cq->attached_depth)
+		return;
+
+	/* Pairs with mthca_cq_deliver_kicks(). */
+	smp_store_release(&cq->kicks, cq->kicks + 1);
+	queue_work(mthca_cq_dev(cq)->hca->workqueue, &cq->kick);
 }
 
 static void offer_flush(struct mthca_cq *cq, struct mthca_wq *wq)
 {
+	lockdep_assert_held(&cq->lock);
+
 	if (cq->failed)
 		mthca_wq_change(wq, MTHCA_ON_CQ_FAILURE);
 	if (!mthca_driver_completes(wq->state) || !mthca_wq_oldest(wq) || mthca_wq_is_held(wq))
@@ -60,14 +67,18 @@ void mthca_cq_posted_to_stopped(struct mthca_cq *cq, struct mthca_wq *wq)
 {
 	unsigned long flags = mthca_cq_lock(cq);
 
+	lockdep_assert_held(&wq->lock);
+
 	offer_flush(cq, wq);
 	mthca_cq_unlock(cq, flags);
 }
 
-/* See mthca_wq_hold().  For this and the next, the queue's own lock is held. */
+/* See mthca_wq_hold(). */
 void mthca_cq_hold_wq(struct mthca_cq *cq, struct mthca_wq *wq, u32 ticket)
 {
 	unsigned long flags = mthca_cq_lock(cq);
+
+	lockdep_assert_held(&wq->lock);
 
 	mthca_wq_hold(wq, ticket);
 	mthca_cq_unlock(cq, flags);
@@ -77,6 +88,8 @@ void mthca_cq_hold_wq(struct mthca_cq *cq, struct mthca_wq *wq, u32 ticket)
 void mthca_cq_release_wq(struct mthca_cq *cq, struct mthca_wq *wq, u32 done)
 {
 	unsigned long flags = mthca_cq_lock(cq);
+
+	lockdep_assert_held(&wq->lock);
 
 	mthca_barriers_lift(&wq->holds, done);
 	if (wq->parked && !mthca_wq_is_held(wq)) {
@@ -130,6 +143,8 @@ struct ib_wc *mthca_cq_complete_wq(struct mthca_cq *cq, struct mthca_wq *wq, str
 	bool lost = wq->state == MTHCA_WQ_LOSING;
 	struct mthca_slot *slot;
 
+	lockdep_assert_held(&cq->lock);
+
 	while ((slot = mthca_wq_oldest(wq)) && !mthca_wq_is_held(wq)) {
 		if (wc == end)
 			return wc;
@@ -156,10 +171,12 @@ static struct ib_wc *take_parked(struct mthca_cq *cq, struct mthca_wq *wq, struc
 	return wc;
 }
 
-/* Fill from @wc up to @end with what must come before the next CQE.  The CQ is locked. */
+/* Fill from @wc up to @end with what must come before the next CQE. */
 struct ib_wc *mthca_cq_take_own(struct mthca_cq *cq, struct ib_wc *wc, struct ib_wc *end)
 {
 	struct mthca_cq_saved *saved = &cq->saved;
+
+	lockdep_assert_held(&cq->lock);
 
 	while (wc < end && mthca_cq_saved_seek(saved))
 		*wc++ = saved->wcs[saved->first++];

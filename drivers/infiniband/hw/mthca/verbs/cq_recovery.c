@@ -8,15 +8,30 @@
 
 #include "cq.h"
 
-/* The card has died, perhaps with an event still to raise. */
+/* Most of the slots that a mend looks at are empty. */
+#define MEND_STEP (4 * MTHCA_CQ_STEP)
+
+/* The card has died, perhaps with a CQE left unwritten, or an event still to raise. */
 void mthca_cq_abandon(struct mthca_cq *cq)
 {
 	unsigned long flags = mthca_cq_lock(cq);
+	struct mthca_cq_mend mend;
 
-	cq->away = true;
+	mthca_assert_shut(mthca_cq_dev(cq));
+
+	mthca_cq_queue_begin_mend(&cq->queue, &mend);
+	while (mthca_cq_queue_mend(&cq->queue, &mend, MEND_STEP)) {
+		mthca_cq_unlock(cq, flags);
+		cond_resched();
+		flags = mthca_cq_lock(cq);
+	}
 	if (mthca_cq_queue_peek(&cq->queue))
 		mthca_cq_kick(cq);
 	mthca_cq_unlock(cq, flags);
+
+	if (mend.lost)
+		mthca_complain(mthca_cq_dev(cq)->log, "CQ %u: the card has left out %u of its CQEs",
+			       cq->hook.cqn, mend.lost);
 }
 
 /* Make room to save @more completions. */
@@ -64,7 +79,8 @@ static int save_cqes(struct mthca_cq *cq)
 		for (i = 0; i < MTHCA_CQ_STEP && saved->end < saved->size &&
 		     (cqe = mthca_cq_queue_peek(&cq->queue)); i++)
 			saved->end += mthca_cq_take_cqe(cq, cqe, &saved->wcs[saved->end]);
-		left = mthca_cq_queue_count(&cq->queue);
+		/* Only the next CQE says whether there is more; a count can overshoot. */
+		left = mthca_cq_queue_peek(&cq->queue) ? mthca_cq_queue_count(&cq->queue) ?: 1 : 0;
 		mthca_cq_queue_seek(&cq->queue);
 		mthca_cq_unlock(cq, flags);
 		if (!left)
@@ -116,6 +132,8 @@ int mthca_cq_hand_over(struct mthca_cq *cq)
 	struct mthca_regions *regions = &mthca_cq_dev(cq)->hca->regions;
 	int err;
 
+	mthca_assert_shut(mthca_cq_dev(cq));
+
 	err = save_cqes(cq) ?: reserve_saved(cq, lost_sends(cq));
 	if (err)
 		return err;
@@ -129,18 +147,18 @@ int mthca_cq_hand_over(struct mthca_cq *cq)
 /* The card has the CQ. */
 void mthca_cq_resume(struct mthca_cq *cq)
 {
-	unsigned long flags = mthca_cq_lock(cq);
-
-	cq->away = false;
-	mthca_cq_unlock(cq, flags);
+	/* This brings its attention up to date. */
+	mthca_cq_unlock(cq, mthca_cq_lock(cq));
 	mthca_cq_arm_again(cq);
 }
 
-/* Put a queue that has waited for the card back to work.  Its own lock is held. */
+/* Put a queue that has waited for the card back to work. */
 void mthca_cq_resume_wq(struct mthca_cq *cq, struct mthca_wq *wq)
 {
 	struct mthca_cq_saved *saved = &cq->saved;
 	unsigned long flags = mthca_cq_lock(cq);
+
+	lockdep_assert_held(&wq->lock);
 
 	if (wq->state == MTHCA_WQ_LOSING) {
 		saved->end = mthca_cq_complete_wq(cq, wq, saved->wcs + saved->end,

@@ -123,6 +123,8 @@ static u32 migrate_cqes(struct mthca_cq *cq)
 /* Free the rings that pollers have left behind. */
 void mthca_cq_retire_rings(struct mthca_cq *cq)
 {
+	mthca_assert_inside(mthca_cq_dev(cq));
+
 	for (;;) {
 		unsigned long flags = mthca_cq_lock(cq);
 		struct mthca_cq_ring *ring = mthca_cq_queue_retire(&cq->queue);
@@ -159,7 +161,7 @@ static int resize_kernel(struct mthca_cq *cq, u32 depth, u32 *moved)
 	return err;
 }
 
-/* Inside the gate, under the resize lock.  @key is that of a user CQ's new ring. */
+/* @key is that of a user CQ's new ring. */
 int mthca_cq_resize_to(struct mthca_cq *cq, u32 depth, u32 key)
 {
 	struct mthca_log *log = mthca_cq_dev(cq)->log;
@@ -167,6 +169,7 @@ int mthca_cq_resize_to(struct mthca_cq *cq, u32 depth, u32 key)
 	u32 moved = 0;
 	int err;
 
+	mthca_assert_inside(mthca_cq_dev(cq));
 	lockdep_assert_held(&cq->resize_lock);
 
 	if (mthca_is_stale(cq->context) || READ_ONCE(cq->failed))

@@ -27,6 +27,8 @@ static void warn_if_cramped(struct mthca_cq *cq, u64 demand, int err)
 {
 	struct mthca_log *log = mthca_cq_dev(cq)->log;
 
+	lockdep_assert_held(&cq->resize_lock);
+
 	if (demand <= cq->depth || cq->cramped)
 		return;
 

@@ -40,6 +40,8 @@ static bool shares_srq(struct mthca_cq *cq, const struct mthca_wq *wq, struct li
 /* The CQEs that @wq adds to the most there can be.  An SRQ counts once. */
 static u32 contribution(struct mthca_cq *cq, const struct mthca_wq *wq)
 {
+	lockdep_assert_held(&cq->lock);
+
 	if (!wq->srq)
 		return wq->shape.depth;
 	if (shares_srq(cq, wq, wq->srq_link.prev) || shares_srq(cq, wq, wq->srq_link.next))
@@ -51,6 +53,8 @@ void mthca_cq_attach(struct mthca_cq *cq, struct mthca_wq *wq)
 {
 	unsigned long flags = mthca_cq_lock(cq);
 	struct list_head *place;
+
+	mthca_assert_inside(mthca_cq_dev(cq));
 
 	if (wq->srq) {
 		list_for_each(place, &cq->srq_users)
@@ -87,8 +91,11 @@ static bool drop_cqe(struct mthca_cq_purge *cqes, const struct mthca_cqe *cqe)
 static bool purge_cqes(struct mthca_cq *cq, struct mthca_cq_purge *purge)
 {
 	u32 head = cq->queue.head;
-	bool more = mthca_cq_queue_purge(&cq->queue, purge, MTHCA_CQ_STEP);
+	bool more;
 
+	lockdep_assert_held(&cq->purge_lock);
+
+	more = mthca_cq_queue_purge(&cq->queue, purge, MTHCA_CQ_STEP);
 	cq->purged += cq->queue.head - head;
 	mthca_cq_report(cq, cq->queue.memfree);
 	return more;
@@ -128,12 +135,14 @@ static void purge_completions(struct mthca_cq *cq, struct mthca_wq *wq)
 
 /*
  * Forget all that @wq, which the card has let go of, has still to deliver.  What is
- * posted to it from here on goes nowhere.  Context: inside the gate.
+ * posted to it from here on goes nowhere.
  */
 static void stop_and_purge(struct mthca_cq *cq, struct mthca_wq *wq)
 {
 	unsigned long flags;
 	bool queued;
+
+	mthca_assert_inside(mthca_cq_dev(cq));
 
 	spin_lock_irq(&wq->lock);
 	flags = mthca_cq_lock(cq);
@@ -141,6 +150,7 @@ static void stop_and_purge(struct mthca_cq *cq, struct mthca_wq *wq)
 	list_del_init(&wq->flush_link);
 	queued = !mthca_cq_is_user(cq) &&
 		 (mthca_cq_queue_peek(&cq->queue) || mthca_cq_has_own(cq));
+	cq->queue.purged_to = cq->queue.head;
 	mthca_cq_unlock(cq, flags);
 	spin_unlock_irq(&wq->lock);
 
@@ -160,6 +170,8 @@ void mthca_cq_detach(struct mthca_cq *cq, struct mthca_wq *wq)
 	rb_erase(&wq->node, mthca_cq_tree(cq, wq->qpn));
 	cq->recent[wq->is_send] = &no_wq;
 	mthca_cq_unlock(cq, flags);
+
+	mthca_cq_deliver_kicks(cq);
 }
 
 /* Empty a kernel queue.  @then follows at once, so that no post comes between. */
@@ -176,4 +188,7 @@ void mthca_cq_reset_wq(struct mthca_cq *cq, struct mthca_wq *wq, enum mthca_flus
 	mthca_wq_change(wq, then);
 	mthca_cq_unlock(cq, flags);
 	spin_unlock_irq(&wq->lock);
+
+	/* As with the card's events, a late one would use up the CQ's next arming. */
+	mthca_cq_deliver_kicks(cq);
 }

@@ -28,6 +28,7 @@ struct mthca_port_memory {
 /**
  * struct mthca_port - what the driver knows of a port
  * @speed: of the link, in units of 2.5 Gb/s
+ * @active_life: the card's life in which the port last became active
  * @memory: under the device's lock
  * @capabilities_set: the bits of CapabilityMask that consumers have set
  * @capabilities_cleared: and those that they have cleared
@@ -39,6 +40,7 @@ struct mthca_port_memory {
  */
 struct mthca_port {
 	unsigned int speed;
+	u32 active_life;
 	struct mthca_port_memory memory;
 	/** @lock: held to change the port, and protects all below */
 	struct mutex lock;
@@ -100,7 +102,8 @@ struct mthca_trial {
  * @srqs: likewise
  * @dma_mrs: likewise
  * @fast_mrs: likewise
- * @away: the objects have been taken from the card; under the gate
+ * @written_off: nobody is going to bring the card back, so no connection waits for it
+ * @traps_error: why a port could not get the agents that send its traps, or 0
  * @trial: see &struct mthca_trial
  * @last_turned_away: the kind of consumer that was last refused a QP
  * @turned_away_at: and when, in jiffies
@@ -110,6 +113,7 @@ struct mthca_trial {
  * @listener: takes asynchronous events
  * @death: hears that the card has been stopped
  * @abandon: then takes the objects from it
+ * @break_stranded: breaks the connections that have waited long enough for it
  * @rewake: makes up for completion events that processes have lost
  * @recheck: and for asynchronous events
  * @users: one for each PD, and one until the card is removed
@@ -141,7 +145,8 @@ struct mthca_dev {
 	struct xarray srqs;
 	struct xarray dma_mrs;
 	struct xarray fast_mrs;
-	bool away;
+	bool written_off;
+	int traps_error;
 	struct mthca_trial trial;
 	const char *last_turned_away;
 	unsigned long turned_away_at;
@@ -152,6 +157,7 @@ struct mthca_dev {
 	struct mthca_listener listener;
 	struct notifier_block death;
 	struct work_struct abandon;
+	struct delayed_work break_stranded;
 	struct work_struct rewake;
 	struct work_struct recheck;
 	refcount_t users;
@@ -178,6 +184,23 @@ static inline bool mthca_is_ours(const struct ib_device *ibdev)
 	return ibdev->ops.driver_id == RDMA_DRIVER_MTHCA;
 }
 
+/* The verbs must do without the card, and ring no doorbell. */
+static inline bool mthca_away(struct mthca_dev *dev)
+{
+	return !mthca_cmdq_running(mthca_dev_cmdq(dev));
+}
+
+/* Whoever has shut the gate is inside too. */
+static inline void mthca_assert_inside(struct mthca_dev *dev)
+{
+	lockdep_assert_held(&mthca_dev_cmdq(dev)->gate);
+}
+
+static inline void mthca_assert_shut(struct mthca_dev *dev)
+{
+	lockdep_assert_held_write(&mthca_dev_cmdq(dev)->gate);
+}
+
 /* See mthca_cmdq_enter(). */
 static inline unsigned int mthca_enter(struct mthca_dev *dev)
 {
@@ -192,6 +215,8 @@ static inline void mthca_leave(struct mthca_dev *dev, unsigned int scope)
 /* Take an object out of one of the device's arrays, inside the gate. */
 static inline void mthca_unlist(struct mthca_dev *dev, struct xarray *objects, u32 index)
 {
+	mthca_assert_inside(dev);
+
 	mutex_lock(&dev->objects_lock);
 	xa_erase(objects, index);
 	mutex_unlock(&dev->objects_lock);

@@ -100,6 +100,8 @@ int mthca_fast_mr_give(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 {
 	int err;
 
+	mthca_assert_shut(dev);
+
 	/* A LOCAL_INV on a broken QP now leaves the entry alone. */
 	spin_lock_irq(&mr->lock);
 	mr->live = false;
@@ -113,6 +115,8 @@ int mthca_fast_mr_give(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 
 static void destroy_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 {
+	mthca_assert_inside(dev);
+
 	mthca_region_invalidate(&dev->hca->regions, &mr->region);
 	mthca_fw_sync_tpt(mthca_dev_cmdq(dev));
 	mthca_region_forget(&dev->hca->regions, &mr->region);
@@ -158,7 +162,7 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pag
 		return ERR_PTR(err);
 
 	max_pages = max(max_pages, 1U);
-	mr = kzalloc(struct_size(mr, pages, max_pages), GFP_KERNEL);
+	mr = kzalloc(struct_size(mr, pages, max_pages), GFP_NOIO);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
@@ -245,6 +249,8 @@ int mthca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
 
 static void end_key(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 {
+	lockdep_assert_held(&mr->lock);
+
 	if (!mr->live)
 		return;
 

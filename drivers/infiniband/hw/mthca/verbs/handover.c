@@ -34,7 +34,8 @@ static void take_objects(struct mthca_dev *dev)
 	unsigned long index;
 	u32 port;
 
-	dev->away = true;
+	mthca_assert_shut(dev);
+
 	xa_for_each(&dev->contexts, index, context)
 		mthca_revoke_doorbells(context);
 
@@ -53,6 +54,7 @@ static void take_objects(struct mthca_dev *dev)
 			mthca_qp_abandon(qp);
 		cond_resched();
 	}
+	mod_delayed_work(dev->hca->workqueue, &dev->break_stranded, 0);
 }
 
 /* If the card is dead, go on without it.  On return no verb is using it. */
@@ -66,12 +68,45 @@ void mthca_abandon(struct mthca_dev *dev)
 
 	down_write(&cmdq->gate);
 	if (mthca_cmdq_dead(cmdq)) {
-		if (!dev->away)
+		if (mthca_cmdq_advance(cmdq, MTHCA_CMDQ_AWAY))
 			take_objects(dev);
 		/* Also after a hand-over that has placed only some. */
 		mthca_groups_abandon(dev);
 	}
 	up_write(&cmdq->gate);
+}
+
+/* Returns the jiffies until the next connection's time is up, or 0 if none is left. */
+static unsigned long break_those_due(struct mthca_dev *dev)
+{
+	unsigned int scope = mthca_enter(dev);
+	unsigned long index, next = 0;
+	struct mthca_qp *qp;
+
+	mutex_lock(&dev->objects_lock);
+	xa_for_each(&dev->qps, index, qp) {
+		next = min_not_zero(next, mthca_qp_break_if_due(qp));
+		cond_resched();
+	}
+	mutex_unlock(&dev->objects_lock);
+	mthca_leave(dev, scope);
+	return next;
+}
+
+void mthca_break_stranded(struct work_struct *work)
+{
+	struct mthca_dev *dev = container_of(work, struct mthca_dev, break_stranded.work);
+	unsigned long next = break_those_due(dev);
+
+	if (next)
+		queue_delayed_work(dev->hca->workqueue, &dev->break_stranded, next);
+}
+
+/* Break the stranded connections now, and strand no more until a hand-over. */
+void mthca_write_off(struct mthca_dev *dev)
+{
+	WRITE_ONCE(dev->written_off, true);
+	break_those_due(dev);
 }
 
 static int give_regions(struct mthca_dev *dev)
@@ -127,7 +162,6 @@ static void resume_queues(struct mthca_dev *dev)
 			mthca_qp_resume(qp);
 		cond_resched();
 	}
-	dev->away = false;
 }
 
 /* The links come up last, when QP0 can answer the subnet manager. */
@@ -156,14 +190,17 @@ int mthca_hand_over(struct mthca_dev *dev)
 {
 	int err;
 
+	mthca_assert_shut(dev);
+
 	err = mthca_bind_special_qps(dev, true) ?:
 	      mthca_recognize(dev) ?:
 	      give_regions(dev) ?:
 	      give_queues(dev) ?:
 	      mthca_groups_hand_over(dev);
-	if (err || mthca_dead(dev->hca))
+	if (err || !mthca_cmdq_advance(mthca_dev_cmdq(dev), MTHCA_CMDQ_RUNNING))
 		return err ?: -EIO;
 
+	WRITE_ONCE(dev->written_off, false);
 	resume_queues(dev);
 	return resume_ports(dev);
 }

@@ -6,9 +6,12 @@
 #include <linux/types.h>
 
 struct mthca_dev;
+struct work_struct;
 
 int mthca_bind_special_qps(struct mthca_dev *dev, bool bind);
 void mthca_abandon(struct mthca_dev *dev);
+void mthca_break_stranded(struct work_struct *work);
+void mthca_write_off(struct mthca_dev *dev);
 int mthca_hand_over(struct mthca_dev *dev);
 
 #endif

@@ -38,6 +38,8 @@ static void send_trap(struct ib_mad_agent *agent, const struct mthca_port *port,
 	struct ib_mad_send_buf *trap;
 	struct ib_ah *ah;
 
+	lockdep_assert_held(&port->lock);
+
 	trap = ib_create_send_mad(agent, agent->qp->qp_num, 0, 0, IB_MGMT_MAD_HDR,
 				  IB_MGMT_MAD_DATA, GFP_KERNEL, IB_MGMT_BASE_VERSION);
 	if (IS_ERR(trap))
@@ -56,15 +58,19 @@ static void send_trap(struct ib_mad_agent *agent, const struct mthca_port *port,
 static void forward_trap(struct mthca_port *port, const struct ib_mad *mad)
 {
 	bool general = mad->mad_hdr.mgmt_class != IB_MGMT_CLASS_SUBN_LID_ROUTED;
+	unsigned int scope;
 
 	/* A directed route would lead back here, and the firmware uses none. */
 	if (mad->mad_hdr.mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE)
 		return;
 
+	/* Verbs take this lock inside the gate, so recovery may be waiting for it. */
+	scope = memalloc_noio_save();
 	mutex_lock(&port->lock);
 	if (port->agent[general] && port->sm_lid)
 		send_trap(port->agent[general], port, mad);
 	mutex_unlock(&port->lock);
+	memalloc_noio_restore(scope);
 }
 
 static struct ib_mad_agent *swap_agent(struct mthca_port *port, bool general,
@@ -106,6 +112,7 @@ static int add_trap_agents(struct ib_device *ibdev)
 		if (IS_ERR(agent)) {
 			dev_err(dev->log->dev, "port %u has no management QPs: %pe\n", port, agent);
 			remove_trap_agents(ibdev, NULL);
+			WRITE_ONCE(dev->traps_error, PTR_ERR(agent));
 			return PTR_ERR(agent);
 		}
 		swap_agent(&dev->ports[i / 2], i % 2, agent);
@@ -123,11 +130,6 @@ struct ib_client mthca_trap_client = {
 	.add = add_trap_agents,
 	.remove = remove_trap_agents,
 };
-
-bool mthca_forwards_traps(struct mthca_dev *dev)
-{
-	return READ_ONCE(dev->ports[0].agent[0]);
-}
 
 static bool is_for_firmware(const struct ib_mad_hdr *header)
 {

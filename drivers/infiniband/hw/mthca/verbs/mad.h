@@ -7,7 +7,6 @@
 
 extern struct ib_client mthca_trap_client;
 
-bool mthca_forwards_traps(struct mthca_dev *dev);
 int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct ib_wc *wc,
 		      const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
 		      size_t *out_size, u16 *out_pkey_index);

@@ -50,6 +50,8 @@ static bool sorts_before(struct rb_node *a, const struct rb_node *b)
 
 static struct group *find_group(struct mthca_dev *dev, const union ib_gid *gid)
 {
+	lockdep_assert_held(&dev->groups.lock);
+
 	return rb_entry_safe(rb_find(gid, &dev->groups.all, compare_gid), struct group, node);
 }
 
@@ -79,6 +81,8 @@ static int write_entry(struct mthca_dev *dev, u32 index, const struct group *gro
 {
 	struct mthca_group_entry entry = {};
 	u32 i, count = 0;
+
+	mthca_assert_inside(dev);
 
 	if (group) {
 		entry.link = be32_encode_bits(group->next ? group->next->index : 0,
@@ -330,6 +334,8 @@ int mthca_groups_hand_over(struct mthca_dev *dev)
 {
 	struct group *group, *next;
 	int err = 0;
+
+	mthca_assert_shut(dev);
 
 	for_each_group(dev, group, next)
 		if (!err && has_member_on_card(group))

@@ -13,11 +13,12 @@ static u32 index_of(struct mthca_dev *dev, u32 key)
 	return mthca_region_index(&dev->hca->regions, key, false);
 }
 
-/* Context: under the context's lock. */
 struct mthca_mr *mthca_find_user_mr(struct mthca_ucontext *context, u32 key)
 {
 	struct mthca_dev *dev = to_mthca(context->ibucontext.device);
 	struct mthca_mr *mr = xa_load(&context->mrs, index_of(dev, key));
+
+	lockdep_assert_held(&context->lock);
 
 	return mr && mr->region.key == key ? mr : NULL;
 }
@@ -63,6 +64,8 @@ static int install_mr(struct mthca_dev *dev, struct mthca_mr *mr, struct mthca_r
 	struct mthca_regions *regions = &dev->hca->regions;
 	int err;
 
+	mthca_assert_inside(dev);
+
 	err = mthca_check_fresh(mr->owner, "reg_mr") ?:
 	      (mr->umem ? map_umem(dev, mr, attr) : 0) ?:
 	      mthca_region_create(regions, &mr->region, attr, "reg_mr");
@@ -80,7 +83,7 @@ static int install_mr(struct mthca_dev *dev, struct mthca_mr *mr, struct mthca_r
 static struct ib_mr *create_mr(struct ib_pd *pd, struct mthca_region_attr *attr,
 			       struct ib_umem *umem)
 {
-	struct mthca_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	struct mthca_mr *mr = kzalloc(sizeof(*mr), GFP_NOIO);
 	struct mthca_dev *dev = to_mthca(pd->device);
 	unsigned int scope;
 	int err = -ENOMEM;

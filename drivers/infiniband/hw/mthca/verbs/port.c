@@ -114,6 +114,8 @@ int mthca_port_open(struct mthca_dev *dev, u32 port)
 	};
 	int err;
 
+	mthca_assert_inside(dev);
+
 	err = mthca_fw_init_ib(mthca_dev_cmdq(dev), port, &box);
 	if (err)
 		return err;
@@ -180,12 +182,15 @@ static int set_port(struct mthca_dev *dev, u32 port, u32 flags)
 	return mthca_fw_set_ib(mthca_dev_cmdq(dev), port, &box);
 }
 
-/* Make a port of a card that has been reset what it was.  The gate is shut. */
+/* Make a port of a card that has been reset what it was. */
 int mthca_port_resume(struct mthca_dev *dev, u32 number, bool open)
 {
 	const struct mthca_port *port = &dev->ports[number - 1];
-	int err = open ? mthca_port_open(dev, number) : 0;
+	int err;
 
+	mthca_assert_shut(dev);
+
+	err = open ? mthca_port_open(dev, number) : 0;
 	if (!err && (port->capabilities_set || port->capabilities_cleared))
 		err = set_port(dev, number, 0);
 	return err;
@@ -193,6 +198,8 @@ int mthca_port_resume(struct mthca_dev *dev, u32 number, bool open)
 
 static void want_capabilities(struct mthca_port *port, u32 set, u32 cleared)
 {
+	lockdep_assert_held(&port->lock);
+
 	WRITE_ONCE(port->capabilities_set, set);
 	WRITE_ONCE(port->capabilities_cleared, cleared);
 }

@@ -53,7 +53,7 @@ static int take_number(struct mthca_dev *dev, struct mthca_qp *qp,
 
 	qp->qpn = qpn;
 	qp->ibqp.qp_num = special ? gsi : qpn;
-	err = xa_insert(&dev->qps, mthca_qp_index(qp), NULL, GFP_KERNEL);
+	err = xa_insert(&dev->qps, mthca_qp_index(qp), NULL, GFP_NOIO);
 	if (err == -EBUSY)
 		return mthca_refuse(dev->log, err, VERB, "port %u already has its QP%u",
 				    init->port_num, gsi);
@@ -66,8 +66,7 @@ static int take_number(struct mthca_dev *dev, struct mthca_qp *qp,
 static void unpublish_qp(struct mthca_dev *dev, struct mthca_qp *qp)
 {
 	mthca_unlist(dev, &dev->qps, mthca_qp_index(qp));
-	mthca_eqs_settle(&dev->hca->eqs);
-	cancel_work_sync(&qp->established);
+	mthca_qp_settle_events(qp);
 }
 
 static void free_number(struct mthca_dev *dev, struct mthca_qp *qp)
@@ -175,7 +174,7 @@ static void publish_qp(struct mthca_dev *dev, struct mthca_qp *qp)
 	mthca_cq_attach(mthca_cq_of(&qp->sq), &qp->sq);
 	mthca_cq_attach(mthca_cq_of(&qp->rq), &qp->rq);
 	autosize_cqs(qp, true);
-	if (dev->away)
+	if (mthca_away(dev))
 		mthca_qp_do_without_card(qp);
 	/* The place is reserved, so this cannot fail. */
 	xa_store(&dev->qps, mthca_qp_index(qp), qp, GFP_KERNEL);

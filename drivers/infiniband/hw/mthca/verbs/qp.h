@@ -25,12 +25,15 @@
  * @invites_invalidation: its owner asks peers to send with invalidate
  * @state: as last set or seen
  * @life: in which the card was told that it had left RESET
+ * @breaks_at: while it is stranded, when its retries would have run out, in jiffies
  * @opened_port: it is a QP0, and has started its port
  * @access: the IB_ACCESS_* rights that peers were given
  * @reads_in: the reads and atomics that peers may have outstanding
  * @port: as last set
  * @pkey_index: likewise; also for the headers of QP0 and QP1
  * @qkey: likewise
+ * @timeout: as last set, or 0 if it has none
+ * @retry_cnt: as last set
  */
 struct mthca_qp {
 	struct ib_qp ibqp;
@@ -56,12 +59,15 @@ struct mthca_qp {
 	struct mutex lock;
 	enum ib_qp_state state;
 	u32 life;
+	unsigned long breaks_at;
 	bool opened_port;
 	int access;
 	u8 reads_in;
 	u8 port;
 	u16 pkey_index;
 	u32 qkey;
+	u8 timeout;
+	u8 retry_cnt;
 };
 
 static inline struct mthca_qp *to_mthca_qp(struct ib_qp *ibqp)
@@ -82,6 +88,21 @@ static inline bool mthca_qp_is_user(const struct mthca_qp *qp)
 static inline u32 mthca_qp_index(const struct mthca_qp *qp)
 {
 	return mthca_number_index(&mthca_qp_dev(qp)->qpns, qp->qpn);
+}
+
+/* False for a QP in RESET, and for one that the card has forgotten in a reset. */
+static inline bool mthca_qp_is_on_card(const struct mthca_qp *qp)
+{
+	return READ_ONCE(qp->state) != IB_QPS_RESET &&
+	       mthca_cmdq_knows(mthca_dev_cmdq(mthca_qp_dev(qp)), READ_ONCE(qp->life));
+}
+
+/* Its state is held still by its lock inside the gate, or by shutting the gate. */
+static inline void mthca_qp_assert_still(const struct mthca_qp *qp)
+{
+	mthca_assert_inside(mthca_qp_dev(qp));
+	lockdep_assert(lockdep_is_held(&qp->lock) ||
+		       lockdep_is_held_type(&mthca_dev_cmdq(mthca_qp_dev(qp))->gate, 0));
 }
 
 static inline struct mthca_cq *mthca_cq_of(const struct mthca_wq *wq)
@@ -123,14 +144,17 @@ void mthca_qp_recheck(struct mthca_qp *qp);
 
 /* qp_events.c */
 bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type);
+bool mthca_qp_has_failed(const struct mthca_qp *qp);
 void mthca_qp_raise_fatal(struct mthca_qp *qp);
 void mthca_qp_raise_established(struct work_struct *work);
 void mthca_qp_raise_last_wqe(struct mthca_qp *qp);
+void mthca_qp_settle_events(struct mthca_qp *qp);
 
 /* qp_recovery.c */
 enum mthca_flush_event mthca_without_card(const struct mthca_wq *wq);
 void mthca_qp_do_without_card(struct mthca_qp *qp);
 void mthca_qp_abandon(struct mthca_qp *qp);
+unsigned long mthca_qp_break_if_due(struct mthca_qp *qp);
 int mthca_qp_hand_over(struct mthca_qp *qp);
 void mthca_qp_resume(struct mthca_qp *qp);
 

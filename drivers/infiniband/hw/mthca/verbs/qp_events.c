@@ -21,11 +21,15 @@ void mthca_qp_raise_last_wqe(struct mthca_qp *qp)
 		raise_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
 }
 
-/* Unless its owner has been told that it has failed. */
+/* Whether its owner has been told so. */
+bool mthca_qp_has_failed(const struct mthca_qp *qp)
+{
+	return READ_ONCE(qp->raised) & FAILURES;
+}
+
 void mthca_qp_raise_fatal(struct mthca_qp *qp)
 {
-	if (!(READ_ONCE(qp->raised) & FAILURES) &&
-	    !test_and_set_bit(IB_EVENT_QP_FATAL, &qp->raised))
+	if (!mthca_qp_has_failed(qp) && !test_and_set_bit(IB_EVENT_QP_FATAL, &qp->raised))
 		raise_event(qp, IB_EVENT_QP_FATAL);
 }
 
@@ -36,6 +40,13 @@ void mthca_qp_raise_fatal(struct mthca_qp *qp)
 void mthca_qp_raise_established(struct work_struct *work)
 {
 	raise_event(container_of(work, struct mthca_qp, established), IB_EVENT_COMM_EST);
+}
+
+/* For a QP that the card has let go of: on return its last event is over. */
+void mthca_qp_settle_events(struct mthca_qp *qp)
+{
+	mthca_eqs_settle(&mthca_qp_dev(qp)->hca->eqs);
+	cancel_work_sync(&qp->established);
 }
 
 /* Called by the listener.  False if there is no such QP. */

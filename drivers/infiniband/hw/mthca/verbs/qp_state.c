@@ -9,13 +9,6 @@
 
 #define VERB "modify_qp"
 
-/* False for a QP in RESET, and for one that the card's reset has broken. */
-static bool is_on_card(const struct mthca_qp *qp)
-{
-	return qp->state != IB_QPS_RESET &&
-	       mthca_cmdq_knows(mthca_dev_cmdq(mthca_qp_dev(qp)), qp->life);
-}
-
 /* The port is open while its QP0 can receive. */
 static bool opens_port(const struct mthca_qp *qp, enum ib_qp_state state)
 {
@@ -42,12 +35,14 @@ static void deliver_last_events(struct mthca_qp *qp)
 /* For a QP that is being destroyed: on return it has caused its last CQE. */
 void mthca_qp_take_back(struct mthca_qp *qp)
 {
+	mthca_assert_inside(mthca_qp_dev(qp));
+
 	mutex_lock(&qp->lock);
-	if (is_on_card(qp)) {
+	if (mthca_qp_is_on_card(qp))
 		mthca_fw_2rst_qp(mthca_dev_cmdq(mthca_qp_dev(qp)), qp->qpn);
+	if (qp->state != IB_QPS_RESET)
 		deliver_last_events(qp);
-	}
-	qp->state = IB_QPS_RESET;
+	WRITE_ONCE(qp->state, IB_QPS_RESET);
 	mutex_unlock(&qp->lock);
 
 	if (qp->opened_port)
@@ -72,7 +67,7 @@ static enum mthca_opcode opcode_for(enum ib_qp_state from, enum ib_qp_state to)
 	}
 }
 
-/* Have the card make a transition, inside the gate. */
+/* Have the card make a transition. */
 int mthca_qp_command(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask,
 		     enum ib_qp_state from, enum ib_qp_state to)
 {
@@ -83,8 +78,10 @@ int mthca_qp_command(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mas
 	struct mthca_qp_box box;
 	u32 subject = qp->qpn;
 
+	mthca_qp_assert_still(qp);
+
 	if (to == IB_QPS_RESET) {
-		if (is_on_card(qp))
+		if (mthca_qp_is_on_card(qp))
 			mthca_fw_2rst_qp(cmdq, qp->qpn);
 		return 0;
 	}
@@ -93,7 +90,7 @@ int mthca_qp_command(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mas
 		return mthca_refuse_excess(dev->log, VERB, &excess);
 
 	if (to == IB_QPS_ERR) {
-		if (is_on_card(qp))
+		if (mthca_qp_is_on_card(qp))
 			mthca_fw_2err_qp(cmdq, qp->qpn, &box, user);
 		return 0;
 	}
@@ -102,12 +99,14 @@ int mthca_qp_command(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mas
 	    attr->en_sqd_async_notify)
 		subject |= MTHCA_QP_REPORT_DRAINED;
 	if (from == IB_QPS_RESET)
-		qp->life = cmdq->life;
+		WRITE_ONCE(qp->life, cmdq->life);
 	return mthca_fw_modify_qp(cmdq, opcode_for(from, to), subject, &box, user);
 }
 
 static void remember_attrs(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
+	lockdep_assert_held(&qp->lock);
+
 	if (mask & IB_QP_ACCESS_FLAGS)
 		qp->access = attr->qp_access_flags;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
@@ -118,6 +117,10 @@ static void remember_attrs(struct mthca_qp *qp, const struct ib_qp_attr *attr, i
 		WRITE_ONCE(qp->pkey_index, attr->pkey_index);
 	if (mask & IB_QP_QKEY)
 		WRITE_ONCE(qp->qkey, attr->qkey);
+	if (mask & IB_QP_TIMEOUT)
+		qp->timeout = attr->timeout;
+	if (mask & IB_QP_RETRY_CNT)
+		qp->retry_cnt = attr->retry_cnt;
 	if (mask & IB_QP_SQ_PSN) {
 		spin_lock_irq(&qp->sq.lock);
 		qp->raw_psn = attr->sq_psn;
@@ -128,13 +131,15 @@ static void remember_attrs(struct mthca_qp *qp, const struct ib_qp_attr *attr, i
 static void reset_queue(struct mthca_qp *qp, struct mthca_wq *wq)
 {
 	mthca_cq_reset_wq(mthca_cq_of(wq), wq,
-			  mthca_qp_dev(qp)->away ? mthca_without_card(wq) : MTHCA_ON_RESET);
+			  mthca_away(mthca_qp_dev(qp)) ? mthca_without_card(wq) : MTHCA_ON_RESET);
 }
 
 static void entered_reset(struct mthca_qp *qp)
 {
 	qp->access = 0;
 	qp->reads_in = 0;
+	qp->timeout = 0;
+	mthca_qp_settle_events(qp);
 	WRITE_ONCE(qp->raised, 0);
 	if (mthca_qp_is_user(qp))
 		return;
@@ -151,8 +156,9 @@ static void entered_error(struct mthca_qp *qp)
 	if (mthca_qp_is_user(qp))
 		return;
 
-	if (!is_on_card(qp)) {
+	if (!mthca_qp_is_on_card(qp)) {
 		mthca_qp_do_without_card(qp);
+		mthca_qp_raise_last_wqe(qp);
 		return;
 	}
 
@@ -184,7 +190,8 @@ static int check_port(struct mthca_dev *dev, const char *what, u32 port)
 /* No card would carry on a connection from before its reset. */
 static bool needs_lost_card(const struct mthca_qp *qp, enum ib_qp_state to)
 {
-	if (to == IB_QPS_RESET || to == IB_QPS_ERR || qp->state == IB_QPS_RESET || is_on_card(qp))
+	if (to == IB_QPS_RESET || to == IB_QPS_ERR || qp->state == IB_QPS_RESET ||
+	    mthca_qp_is_on_card(qp))
 		return false;
 	return qp->state == IB_QPS_ERR ||
 	       (mthca_is_connected(qp->ibqp.qp_type) && to > IB_QPS_INIT);
@@ -274,16 +281,16 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 /* What the driver knows by itself, and will tell the next card. */
 static void recall_attrs(const struct mthca_qp *qp, struct ib_qp_attr *attr)
 {
-	bool broken = mthca_is_connected(qp->ibqp.qp_type) && !mthca_qp_dev(qp)->away;
-
 	if (qp->state == IB_QPS_RESET)
 		return;
 
-	attr->qp_state = broken ? IB_QPS_ERR : qp->state;
+	attr->qp_state = qp->state;
 	attr->qp_access_flags = qp->access;
 	attr->port_num = qp->port;
 	attr->pkey_index = qp->pkey_index;
 	attr->qkey = qp->qkey;
+	attr->timeout = qp->timeout;
+	attr->retry_cnt = qp->retry_cnt;
 }
 
 /* The card changes the state by itself after an error, so adopt what it says. */
@@ -293,9 +300,11 @@ static int query_state(struct mthca_qp *qp, struct ib_qp_attr *attr)
 	struct mthca_qp_box box;
 	int err = 0;
 
-	if (is_on_card(qp))
+	mthca_qp_assert_still(qp);
+
+	if (mthca_qp_is_on_card(qp))
 		err = mthca_fw_query_qp(mthca_dev_cmdq(dev), qp->qpn, &box);
-	if (!is_on_card(qp)) {
+	if (!mthca_qp_is_on_card(qp)) {
 		recall_attrs(qp, attr);
 		return 0;
 	}
@@ -317,7 +326,7 @@ void mthca_qp_recheck(struct mthca_qp *qp)
 	struct ib_qp_attr attr = {};
 
 	mutex_lock(&qp->lock);
-	if (is_on_card(qp) && !query_state(qp, &attr) && attr.qp_state == IB_QPS_ERR) {
+	if (mthca_qp_is_on_card(qp) && !query_state(qp, &attr) && attr.qp_state == IB_QPS_ERR) {
 		mthca_qp_raise_fatal(qp);
 		mthca_qp_raise_last_wqe(qp);
 	}

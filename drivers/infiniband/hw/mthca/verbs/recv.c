@@ -218,12 +218,14 @@ int mthca_memfree_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	return memfree_post_list(rq, wr, bad_wr);
 }
 
-/* Tell the card of all receives after mthca_wq_restart(), under the queue's lock. */
+/* Tell the card of all receives after mthca_wq_restart(). */
 void mthca_announce_receives(struct mthca_qp *qp)
 {
 	bool memfree = mthca_qp_dev(qp)->limits.memfree;
 	struct mthca_wq *rq = &qp->rq;
 	u32 i, count = rq->head - rq->tail;
+
+	lockdep_assert_held(&rq->lock);
 
 	for (i = 0; !memfree && i < count; i++)
 		link_wqe(rq, &rq->slots[i], rq->slots[i].size);
@@ -244,6 +246,8 @@ void mthca_announce_srq_receives(struct mthca_srq *srq)
 	struct mthca_srq_queue *queue = &srq->queue;
 	struct mthca_srq_slot *slot;
 	struct batch batch = {};
+
+	lockdep_assert_held(&queue->lock);
 
 	if (queue->record) {
 		mthca_record_wqes(queue->record, queue->head);

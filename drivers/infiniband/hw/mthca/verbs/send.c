@@ -2,6 +2,9 @@
 /*
  * Posting sends.  Each request is written to its slot and only then linked to its
  * predecessor, so a refused one leaves no trace.  One doorbell announces them all.
+ *
+ * In Tavor mode the card may follow any link that it finds, so a chain that has to
+ * wait is linked to its predecessor only when it is announced.
  */
 
 #include "ah.h"
@@ -20,6 +23,14 @@ static __always_inline struct written written_in(const struct mthca_slot *slot)
 {
 	return (struct written){ slot->wqe, slot->address, slot->opcode,
 				 slot->size & MTHCA_WQE_UNITS, slot->size & ~MTHCA_WQE_UNITS };
+}
+
+/* The card may be reading @previous, and goes by its size alone. */
+static __always_inline void link_send(struct mthca_wqe *previous, struct written new)
+{
+	WRITE_ONCE(previous->next, cpu_to_be32(new.address | new.opcode));
+	dma_wmb();
+	WRITE_ONCE(previous->next_size, cpu_to_be32(new.units | new.flags));
 }
 
 /* Announce @count linked WQEs that follow @position others. */
@@ -53,24 +64,35 @@ static bool announce_batch(struct mthca_qp *qp, bool memfree)
 		if (memfree ? count == MTHCA_DB_SEND_MAX : slot->size & MTHCA_WQE_NEW_DOORBELL)
 			break;
 	}
-	if (count)
-		ring_send(qp, written_in(first), position, count, memfree);
+	if (!count)
+		return false;
+
+	/* If they fill the ring, the predecessor has made way for the newest. */
+	if (!memfree && sq->unannounced < sq->shape.depth)
+		link_send(mthca_wq_before(sq, first, 1)->wqe, written_in(first));
+	ring_send(qp, written_in(first), position, count, memfree);
 	sq->unannounced -= count;
-	return count;
+	return true;
 }
 
 /* Announce what may be, of the @count sends just posted and those that were waiting. */
 static noinline void announce_with_care(struct mthca_qp *qp, u32 count)
 {
+	bool memfree = mthca_qp_dev(qp)->limits.memfree;
 	struct mthca_wq *sq = &qp->sq;
+
+	lockdep_assert_held(&sq->lock);
 
 	if (sq->detour & MTHCA_DETOUR_STOPPED)
 		mthca_cq_posted_to_stopped(mthca_cq_of(sq), sq);
 
 	sq->unannounced += count;
 	if (mthca_card_completes(READ_ONCE(sq->state)))
-		while (sq->unannounced && announce_batch(qp, mthca_qp_dev(qp)->limits.memfree))
+		while (sq->unannounced && announce_batch(qp, memfree))
 			;
+
+	if (!memfree && sq->slots)
+		sq->last = sq->unannounced ? &sq->nowhere : mthca_wq_before(sq, sq->next, 1)->wqe;
 
 	if (sq->unannounced)
 		sq->detour |= MTHCA_DETOUR_WAITING;
@@ -152,11 +174,7 @@ static __always_inline void commit_send(struct mthca_wq *sq, struct mthca_slot *
 		new.wqe->next_size = 0;
 	}
 	sq->last = new.wqe;
-
-	/* The card may be reading @previous, and goes by its size alone. */
-	WRITE_ONCE(previous->next, cpu_to_be32(new.address | new.opcode));
-	dma_wmb();
-	WRITE_ONCE(previous->next_size, cpu_to_be32(new.units | new.flags));
+	link_send(previous, new);
 
 	mthca_wq_push(sq, slot, head, sq->turn);
 	if (new.wqe->flags & cpu_to_be32(MTHCA_WQE_SIGNAL))

@@ -22,6 +22,8 @@ static void await_sync(struct mthca_qp *qp, struct mthca_slot *slot,
 		mthca_barriers_add(&sq->gates, sq->head + 1, wait->ticket);
 		sq->detour |= MTHCA_DETOUR_WAITING;
 		slot->size |= MTHCA_WQE_NEW_DOORBELL;
+		if (!mthca_qp_dev(qp)->limits.memfree)
+			sq->last = &sq->nowhere;
 	}
 	mthca_sync_wait(sync, &qp->waiter);
 }
@@ -84,12 +86,14 @@ static int write_for_card(struct mthca_qp *qp, struct mthca_slot *slot,
 	return mthca_write_raw_send(qp, slot, ud_wr(wr), bad);
 }
 
-/* Write any request to the next slot, @slot, or say why not.  The queue is locked. */
+/* Write any request to the next slot, @slot, or say why not. */
 int mthca_write_rare_send(struct mthca_qp *qp, struct mthca_slot *slot,
 			  const struct ib_send_wr *wr)
 {
 	struct mthca_log *log = mthca_qp_dev(qp)->log;
 	struct mthca_bad_send bad;
+
+	lockdep_assert_held(&qp->sq.lock);
 
 	if (mthca_wq_full(&qp->sq, qp->sq.head))
 		return mthca_refuse_full(qp, VERB, "max_send_wr", qp->sq.shape.depth);

@@ -22,7 +22,7 @@ static int prepare_kernel(struct mthca_dev *dev, struct mthca_srq *srq)
 	      mthca_srq_queue_alloc_slots(queue, &srq->mem.buf, dev->limits.memfree) ?:
 	      mthca_record_alloc(&hca->records, &srq->record, MTHCA_RECORD_SRQ, srq->srqn, VERB);
 
-	queue->away = dev->away;
+	queue->away = mthca_away(dev);
 	queue->record = srq->record.record;
 	queue->doorbell = srq->srqn << MTHCA_DB_QUEUE_SHIFT;
 	srq->uar = &hca->uar;
@@ -82,6 +82,8 @@ static int give_to_card(struct mthca_dev *dev, struct mthca_srq *srq)
 {
 	struct mthca_ucontext *owner = mthca_owner(srq->ibsrq.pd);
 	union mthca_srq_context context;
+
+	mthca_assert_inside(dev);
 
 	describe_srq(&context, srq, owner ? owner->uar : srq->uar->index, dev->limits.memfree);
 	return mthca_fw_sw2hw_srq(mthca_dev_cmdq(dev), srq->srqn, &context, owner);
@@ -274,9 +276,11 @@ void mthca_srq_recheck(struct mthca_srq *srq)
 		raise_event(srq, IB_EVENT_SRQ_LIMIT_REACHED);
 }
 
-/* These three are for a kernel SRQ, with the gate shut. */
+/* These three are for a kernel SRQ. */
 void mthca_srq_abandon(struct mthca_srq *srq)
 {
+	mthca_assert_shut(to_mthca(srq->ibsrq.device));
+
 	spin_lock_irq(&srq->queue.lock);
 	srq->queue.away = true;
 	spin_unlock_irq(&srq->queue.lock);
@@ -286,6 +290,8 @@ int mthca_srq_hand_over(struct mthca_srq *srq)
 {
 	struct mthca_dev *dev = to_mthca(srq->ibsrq.device);
 	u32 limit = atomic_read(&srq->limit);
+
+	mthca_assert_shut(dev);
 
 	if (srq->queue.record)
 		mthca_record_wqes(srq->queue.record, 0);
@@ -297,6 +303,8 @@ int mthca_srq_hand_over(struct mthca_srq *srq)
 /* The CQs have saved their CQEs. */
 void mthca_srq_resume(struct mthca_srq *srq)
 {
+	mthca_assert_shut(to_mthca(srq->ibsrq.device));
+
 	spin_lock_irq(&srq->queue.lock);
 	mthca_srq_queue_restart(&srq->queue);
 	srq->queue.away = false;

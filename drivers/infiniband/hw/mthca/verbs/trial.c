@@ -405,6 +405,9 @@ static int hold_trial(struct mthca_dev *dev, const char *verb)
 	struct bench bench = { .dev = dev };
 	int err = choose_port(&bench);
 
+	lockdep_assert_held(&dev->trial.lock);
+	lockdep_assert_not_held(&mthca_dev_cmdq(dev)->gate);
+
 	/* No key can be used before a port is active, and then the trial is due again. */
 	if (err == -ENETDOWN)
 		return 0;

@@ -54,6 +54,8 @@ static int open_context(struct mthca_dev *dev, struct mthca_ucontext *context)
 {
 	int uar, err;
 
+	mthca_assert_inside(dev);
+
 	if (mthca_dead(dev->hca))
 		return mthca_refuse(dev->log, -EAGAIN, "open", "the card has failed");
 

@@ -145,6 +145,7 @@ static void init_dev(struct mthca_dev *dev, struct mthca_hca *hca)
 	mutex_init(&dev->floor_lock);
 	mutex_init(&dev->objects_lock);
 	mutex_init(&dev->trial.lock);
+	INIT_DELAYED_WORK(&dev->break_stranded, mthca_break_stranded);
 	refcount_set(&dev->users, 1);
 	mthca_limits_init(&dev->limits, &hca->caps, hca->chip->memfree);
 
@@ -187,6 +188,7 @@ int mthca_verbs_start(struct mthca_dev *dev, struct dentry *debugfs)
 
 	dev->cq_debugfs = debugfs_create_dir("cq", debugfs);
 	mthca_async_start(dev);
+	mthca_cmdq_advance(mthca_dev_cmdq(dev), MTHCA_CMDQ_RUNNING);
 
 	err = mthca_bind_special_qps(dev, true) ?: mthca_identify(dev) ?: mthca_ports_init(dev);
 	if (err)
@@ -209,11 +211,16 @@ int mthca_verbs_register(struct mthca_dev *dev)
 
 	if (err) {
 		stop_announcing(dev);
-	} else if (!mthca_forwards_traps(dev)) {
-		/* The core goes on without a client that has failed. */
-		mthca_verbs_unregister(dev);
-		err = -ENODEV;
+		return err;
 	}
+
+	/*
+	 * The core goes on without a client that has failed.  That the agents are missing
+	 * would prove nothing, as the device may be on its way to another namespace.
+	 */
+	err = READ_ONCE(dev->traps_error);
+	if (err)
+		mthca_verbs_unregister(dev);
 	return err;
 }
 
