@@ -184,6 +184,7 @@ static void a_key_that_comes_round_is_kept_from_the_card(struct kunit *test)
 	struct fake_card *card = mthca_fake_card(test);
 	struct mthca_qp *qp = mthca_fake_qp(card, IB_QPT_RC, 512);
 	struct ib_mr *mr = make_region(card);
+	struct mthca_slot *waiting;
 	u32 i, doorbell;
 
 	for (i = 0; i <= U8_MAX + 1 && !qp->sq.unannounced; i++)
@@ -192,9 +193,18 @@ static void a_key_that_comes_round_is_kept_from_the_card(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, qp->sq.unannounced, 1);
 
 	doorbell = fake_doorbell(card, SEND_DOORBELL);
+	waiting = qp->sq.next - 1;
 	mthca_fake_send(card, qp, 0, 0);
 	KUNIT_EXPECT_EQ(test, fake_doorbell(card, SEND_DOORBELL), doorbell);
+	/* In Tavor mode a link is as good as a doorbell. */
+	if (!fake_is_memfree(card))
+		KUNIT_EXPECT_EQ(test, waiting[-1].wqe->next_size | waiting->wqe->next_size, 0);
+
 	mthca_fake_sync(card);
+	mthca_fake_send(card, qp, 1, 0);
+	for (i = 0; i < 3; i++, waiting++)
+		KUNIT_EXPECT_EQ(test, be32_to_cpu(waiting[-1].wqe->next),
+				waiting->address | (i ? 0x0a : 0));
 	KUNIT_EXPECT_NE(test, fake_doorbell(card, SEND_DOORBELL), doorbell);
 	KUNIT_EXPECT_EQ(test, qp->sq.unannounced + qp->sq.detour, 0);
 }

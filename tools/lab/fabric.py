@@ -140,8 +140,12 @@ class Lab:
         self.stop_opensm()
         _in_parallel(Guest.unload, self.guests)
 
-    def start_opensm(self, options: str = "") -> None:
-        """Run opensm on each subnet's first port; wait until all are up."""
+    def start_opensm(self, options: str = "", tuned: bool = True) -> None:
+        """Run opensm on each subnet's first port; wait until all are up.
+
+        If tuned, it sweeps every 2 seconds, where its default is 10.
+        """
+        sweep = "--sweep 2" if tuned else ""
         for ports in self.subnets:
             for port in ports:
                 port.wait_state("LinkUp")
@@ -149,7 +153,7 @@ class Lab:
             state = f"/run/opensm-{first.cable}"
             self._managers.append(first.guest.start(
                 f"mkdir -p {state}; OSM_CACHE_DIR={state} OSM_TMP_DIR={state} "
-                f"exec opensm --guid {first.guid:#x} --sweep 2 --log_file "
+                f"exec opensm --guid {first.guid:#x} {sweep} --log_file "
                 f"/out/{first.guest.name}/opensm-{first.cable}.log {options}"))
         for manager in self._managers:
             manager.expect("Entering MASTER state")

@@ -6,7 +6,7 @@ import re
 _REPORT = re.compile(
     r"^(?:\[[ \d.]+\] )?\s*("
     r"(?:BUG:|WARNING:|Oops|Kernel panic|kernel BUG at|watchdog: BUG:"
-    r"|UBSAN:.*\n"
+    r"|UBSAN:.*\n|BUG \S+ \(.*\):"
     r"|general protection fault|INFO: task .* blocked|INFO: trying to register"
     r"|rcu: INFO: .*stall|irq \d+: nobody cared|DMAR: .*fault"
     r"|kmemleak: \d+ new suspected|kmemleak: Kernel memory leak detector dis"

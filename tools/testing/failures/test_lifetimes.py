@@ -1,13 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """No work item, waiter or agent outlives what it belongs to."""
 
-import re
-
 import pytest
 
 from harness.cq_lab import driver_counter, stat, switched
 from harness.debug_guest import DEBUG
-from harness.failing import activate, bind, unbind
+from harness.failing import activate, bind, send_a_trap, unbind
 from harness.fast_reg import Op, Rig, add
 from harness.waiting import eventually
 from lab import Lab, pair
@@ -76,19 +74,29 @@ def test_an_unbind_waits_for_a_slow_sync(cards):
     assert bind(hca)
 
 
-def send_a_trap(lab, port, where):
-    """While its issm file is open, a port says that it has a manager."""
-    log = lab.out / port.guest.name / f"opensm-{port.cable}.log"
-
-    def traps():
-        return len(re.findall(r"num:144 ", log.read_text()))
-
-    before = traps()
-    holder = port.guest.start(
-        f"exec {where} sh -c 'cd {port.hca.sysfs}/infiniband_mad && "
-        "set issm* && exec sleep 600 </dev/infiniband/$1'")
-    eventually(lambda: traps() > before, True)
-    holder.stop()
+def test_a_card_is_moved_to_a_namespace_as_soon_as_it_appears(lab):
+    guest, hca = lab.guests[0], lab.hcas[0]
+    name = hca.name
+    guest.run("rdma system set netns exclusive && ip netns add early")
+    for _ in range(3):
+        unbind(hca)
+        # The move waits for the core to finish, and then overtakes the probe.
+        hca.set("command-fault", "INIT_IB,action=hold-before")
+        mark = guest.mark()
+        probe = guest.start(
+            f"echo {hca.pci} >/sys/bus/pci/drivers/ib_mthca/bind")
+        eventually(lambda: hca.get("held-commands"), ["INIT_IB"])
+        mover = guest.start(f"echo pid $$; exec chrt -f 50 rdma dev set {name} "
+                            "netns early")
+        pid = mover.expect(r"pid (\d+)\n")[1]
+        guest.until(f"grep -q 'State:.D' /proc/{pid}/status")
+        hca.set("release-commands", True)
+        mover.wait()
+        probe.wait()
+        guest.run(f"ip netns exec early rdma dev show {name}")
+        assert "cannot" not in guest.log(mark)
+    guest.run("ip netns delete early")
+    guest.until("rdma system set netns shared")
 
 
 def test_a_card_moves_to_a_namespace_and_back(lab):

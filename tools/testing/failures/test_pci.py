@@ -8,9 +8,9 @@ import pytest
 from harness import scenarios
 from harness.cq_lab import driver_counter
 from harness.debug_guest import EITHER_KERNEL
-from harness.failing import (answers, remount_shares, sleeper_args, suspend,
-                             traffic)
-from harness.ulps import busy_host
+from harness.failing import (SLOW_ROOT_PORTS, answers, remount_shares,
+                             sleeper_args, suspend, traffic)
+from harness.ulps import busy_host, in_flight
 from lab import Lab, pair
 
 MEM_FREE, TAVOR_MODE = range(2)
@@ -19,50 +19,57 @@ soak = pytest.mark.soak
 
 @pytest.fixture(scope="module", params=EITHER_KERNEL)
 def lab(request):
-    # A faster port would never say that its link is back after a reset.
-    qemu_args = ["-global", "pcie-root-port.x-speed=2_5",
-                 *sleeper_args(request.param["kernel"])]
+    qemu_args = [*SLOW_ROOT_PORTS, *sleeper_args(request.param["kernel"])]
     hosts = pair("sinai", "arbel-compat", props={"aer": True}, guests=2,
                  qemu_args=qemu_args, **request.param)
     with Lab(hosts, up="driver") as lab:
-        lab.start_opensm("--log_file /run/opensm.log")
+        lab.start_opensm("--log_file /run/opensm.log", tuned=False)
         lab.start_ipoib()
         for guest in lab.guests:
-            guest.run("head -c 1M /dev/urandom >/run/data; modprobe ib_srp")
+            guest.run("head -c 1M /dev/urandom >/run/data")
         yield lab
 
 
 @contextlib.contextmanager
-def undisturbed(lab, which):
-    """SRP has its default timeouts, and the driver no parameter."""
+def undisturbed(lab, which, disk=True):
+    """opensm and SRP have their default timers, and the driver no parameter."""
     port, peer = lab.ports[which], lab.ports[1 - which]
     resets = port.hca.get("stats")["resets"]
-    with busy_host.srp_mount(port, peer) as folder, \
-            busy_host.streaming(port, peer, [peer.ip]), \
-            busy_host.writing(port, [folder]):
+    with contextlib.ExitStack() as stack:
+        if disk:
+            stack.enter_context(busy_host.srp_mount(port, peer))
+        stack.enter_context(busy_host.streaming(port, peer, [peer.ip]))
+        if disk:
+            stack.enter_context(busy_host.writing(port, [busy_host.SRP]))
         yield port.hca
     assert port.hca.get("stats")["resets"] > resets
 
 
-@pytest.mark.parametrize("which, error", [
-    (MEM_FREE, "MALF_TLP"), pytest.param(TAVOR_MODE, "POISON_TLP", marks=soak)])
-def test_a_pci_error(lab, which, error):
+@pytest.mark.parametrize("which, error, disk", [
+    (MEM_FREE, "MALF_TLP", False),
+    pytest.param(MEM_FREE, "MALF_TLP", True, marks=soak),
+    pytest.param(TAVOR_MODE, "POISON_TLP", True, marks=soak)])
+def test_a_pci_error(lab, which, error, disk):
     """The first kind is fatal to the link, and the second is not."""
-    with undisturbed(lab, which) as hca:
-        guest, resets = hca.guest, driver_counter(hca, "resets")
-        mark = guest.mark()
+    def inject():
         guest.qmp("human-monitor-command", **{
             "command-line": f"pcie_aer_inject_error {hca.id} {error}"})
+
+    with undisturbed(lab, which, disk) as hca:
+        guest, resets = hca.guest, driver_counter(hca, "resets")
+        mark = guest.mark()
+        in_flight.survive(hca, disk * [(hca.ports[0], busy_host.SRP)], inject)
         guest.await_log("device recovery successful", mark)
     assert "card stopped: PCI error" in guest.console(mark)
     assert driver_counter(hca, "resets") == resets + 1
 
 
-@pytest.mark.parametrize("which", [TAVOR_MODE,
-                                   pytest.param(MEM_FREE, marks=soak)])
-def test_a_hibernation(lab, which):
+@pytest.mark.parametrize("which, disk", [
+    (TAVOR_MODE, False), pytest.param(TAVOR_MODE, True, marks=soak),
+    pytest.param(MEM_FREE, True, marks=soak)])
+def test_a_hibernation(lab, which, disk):
     """The kernel freezes the devices, and thaws them in place of a restore."""
-    with undisturbed(lab, which) as hca:
+    with undisturbed(lab, which, disk) as hca:
         hca.guest.unmount_shares()
         hca.guest.run(
             "cd /sys/power && echo devices >pm_test && echo 1 "
@@ -71,10 +78,11 @@ def test_a_hibernation(lab, which):
         remount_shares(hca.guest)
 
 
-@soak
-@pytest.mark.parametrize("which", [MEM_FREE, TAVOR_MODE])
-def test_a_suspend(lab, which):
-    with undisturbed(lab, which) as hca:
+@pytest.mark.parametrize("which, disk", [
+    (MEM_FREE, False), pytest.param(MEM_FREE, True, marks=soak),
+    pytest.param(TAVOR_MODE, True, marks=soak)])
+def test_a_suspend(lab, which, disk):
+    with undisturbed(lab, which, disk) as hca:
         suspend(hca)
 
 

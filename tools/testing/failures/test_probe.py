@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """A card that cannot work fails its probe, which names the cause."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harness.cq_lab import stat, switched
-from harness.failing import bind, unbind
+from harness.failing import bind, fail_during, hold, unbind
 from lab import Card, Host, Lab
 
 BROKEN = {"BAR 0 is not 1 MiB": ("sinai", {"bar0-size": "2M"}),
@@ -54,6 +56,16 @@ def test_unsupported_firmware(unbound):
     rule = "QUERY_DEV_LIM,action=patch,offset=0x34,value=0"
     assert "unsupported firmware: the number of ports is 0" in refusal(
         unbound, {"command-fault": rule})
+
+
+def test_a_fatal_error(unbound):
+    mark = unbound.guest.mark()
+    hold(unbound, "INIT_HCA")
+    with ThreadPoolExecutor() as pool:
+        probe = pool.submit(bind, unbound)
+        fail_during(unbound, "INIT_HCA")
+        assert not probe.result()
+    assert "card stopped: catastrophic error" in unbound.guest.log(mark)
 
 
 def test_a_slow_first_reply_is_waited_for(unbound):

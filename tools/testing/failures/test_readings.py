@@ -25,7 +25,8 @@ UNKIND = {
         "ee-tables-take-room", "small-pages-only", "mtt-needs-alignment",
         "empty-write-fails", "resize-accepts-full", "resize-checks-key",
         "cq-fills-spare-slot", "arm-ignores-old-cqes", "arm-ignores-sequence-0",
-        "error-cqe-per-doorbell", "receive-error-erratum"), True),
+        "error-cqe-per-doorbell", "receive-error-erratum",
+        "start-refuses-msix", "error-outlasts-reset"), True),
     "resize-checks-fit": False, "flush-late-receives": False,
     # All but the three that the stock driver uses
     "silent-messages": 0xfffffff8,
@@ -109,7 +110,9 @@ class TestOurs:
 
     def test_the_cards_come_back_from_a_reset(self, lab):
         for hca in lab.hcas:
+            resets = driver_counter(hca, "resets")
             strike(hca)
+            assert driver_counter(hca, "resets") == resets + 1
             answers(*lab.ports)
             assert stat(hca, "command-DIAG_RPRT") == 1
 

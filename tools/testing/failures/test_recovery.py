@@ -11,9 +11,9 @@ from harness.cq_lab import (FIXED_SIZES, cqs, driver_counter, switched,
                             written_elsewhere)
 from harness.cq_script import Owners
 from harness.debug_guest import EITHER_KERNEL
-from harness.failing import (PARITY_ERROR, activate, bind, coming_back, health,
-                             masters_the_bus, staying_dead, stop, strike,
-                             unbind)
+from harness.failing import (PARITY_ERROR, activate, bind, coming_back, fail,
+                             fail_during, health, hold, masters_the_bus,
+                             reporter, staying_dead, stop, strike, unbind)
 from harness.verbs import (GRH_BYTES, Event, Refused, State, Status, Type,
                            completions, connect, exchange)
 from harness.waiting import eventually
@@ -65,7 +65,7 @@ def test_dead_card_flushes_each_request_once(server, hca):
         assert not masters_the_bus(hca)
 
 
-def test_what_had_completed_stays_true(hca, card):
+def test_what_had_completed_stays_true(lab, hca, card):
     # Late MADs complete too, in CQs that are there already.
     others = cqs(hca)
     direct = card.cq(poll_context=DIRECT)
@@ -77,6 +77,8 @@ def test_what_had_completed_stays_true(hca, card):
     eventually(lambda: sum(written_elsewhere(hca, others)), 10)
 
     strike(hca)
+    activate(lab)
+    card.verbs.wait_event(Event.QP_FATAL, prompt.handle)
     card.verbs.call("drain", qp=late.handle)
     assert direct.tally() == (5, 0)
     assert prompt.send_cq.poll() == completions(2)
@@ -85,17 +87,35 @@ def test_what_had_completed_stays_true(hca, card):
     assert card.verbs.events().count((Event.QP_FATAL, prompt.handle)) == 1
 
 
+def test_a_lost_cqe_holds_up_neither_the_reset_nor_the_others(lab, hca, card):
+    others = cqs(hca)
+    sender, receiver = connect(card.qp(), card.qp())
+    receiver.recv(6)
+    sender.send(flags=0)
+    assert receiver.recv_cq.wait() == completions(1, length=8)
+    hca.set("lose-cqes", 1)
+    sender.send(4, flags=0)
+    eventually(lambda: 5 in written_elsewhere(hca, others))
+    assert not hca.get("lose-cqes") and not receiver.recv_cq.poll()
+
+    strike(hca)
+    activate(lab)
+    assert receiver.recv_cq.wait(5) == (completions(1, Status.GENERAL, first=1)
+                                        + completions(3, length=8, first=2)
+                                        + completions(1, Status.FLUSH, first=5))
+
+
 @pytest.fixture(scope="module")
 def owners(lab):
     return Owners(lab)
 
 
-@pytest.mark.parametrize("hold", ["before", "after"])
-def test_a_failure_in_the_middle_of_a_resize(lab, owners, hca, hold):
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_failure_in_the_middle_of_a_resize(lab, owners, hca, when):
     with owners.cq(hca.kind, 15) as cq:
         cq.advance(13)
         cq.write(5)
-        cq.fault(f"hold-{hold}")
+        cq.fault(f"hold-{when}")
         job = cq.start_resize(63)
         cq.await_hold()
         cq.write(3, qp=1)
@@ -196,6 +216,16 @@ def test_hung_firmware_costs_one_timeout(server, hca):
     assert driver_counter(hca, "cmd_timeouts") == timeouts + 1
 
 
+@pytest.mark.parametrize("command", ["QUERY_FW", "INIT_HCA"])
+def test_a_failure_while_the_card_starts_costs_no_timeout(hca, command):
+    with coming_back(hca) as mark:
+        hold(hca, command)
+        fail(hca)
+        fail_during(hca, command)
+    assert re.findall("card stopped: (catastrophic|.*)",
+                      hca.guest.log(mark)) == 2 * ["catastrophic"]
+
+
 def test_a_reset_does_not_bring_old_numbers_back(server, hca):
     """A peer's CM would take a new connection for a stale one, and refuse."""
     seen = []
@@ -217,11 +247,6 @@ def test_unbind_does_not_wait_for_a_process(owners, hca):
     assert bind(hca)
 
 
-def reporter(hca):
-    found, = json.loads(health(hca, "show"))["health"][f"pci/{hca.pci}"]
-    return found
-
-
 def test_devlink_has_the_dump_and_can_recover(lab):
     hca = lab.hcas[0]
     guest, before = hca.guest, reporter(hca)
@@ -241,9 +266,21 @@ def test_devlink_has_the_dump_and_can_recover(lab):
     guest.run(f"devlink health set pci/{hca.pci} reporter fw_fatal "
               "auto_recover true")
     strike(hca)
+    eventually(lambda: reporter(hca)["state"], "healthy")
     after = reporter(hca)
-    assert (after["state"], after["error"], after["recover"]) == (
-        "healthy", before["error"] + 2, before["recover"] + 2)
+    assert (after["error"], after["recover"]) == (before["error"] + 2,
+                                                  before["recover"] + 2)
+
+
+def test_a_card_that_cannot_be_reloaded_can_be_recovered(lab):
+    hca = lab.hcas[1]
+    with switched(hca, {"command-fault": "QUERY_FW,action=fail,count=0"}):
+        assert hca.guest.run(f"devlink dev reload pci/{hca.pci}",
+                             check=False).status
+    assert reporter(hca)["state"] == "error"
+    health(hca, "recover")
+    hca.ports[0].wait_state("INIT")
+    assert reporter(hca)["state"] == "healthy"
 
 
 def test_resets_back_off_and_stop_while_other_cards_carry_on(lab):
@@ -263,7 +300,8 @@ def test_resets_back_off_and_stop_while_other_cards_carry_on(lab):
         guest.console(mark))]
     waits = [reset - failure for failure, reset in zip(times[::2], times[1::2])]
     assert len(waits) == 4
-    assert all(wait > least - 0.1 for wait, least in zip(waits, (2, 4, 8, 16)))
+    assert all(wait > least - 0.1 for wait, least in zip(waits, (2, 4, 8, 8)))
+    assert waits[-1] < 16
     assert hca.ports[0].attribute("state") == "1: DOWN"
     health(hca, "recover")
     hca.ports[0].wait_state("INIT")

@@ -2,16 +2,19 @@
 """Any allocation or command may fail, and the next attempt succeeds."""
 
 import contextlib
+import json
 
 import pytest
 
 from harness import starve
-from harness.cq_lab import cqs, stat
+from harness.cq_lab import cqs, parameter, stat
 from harness.debug_guest import DEBUG, HOURS, forms
-from harness.failing import bind, health, masters_the_bus, stop, unbind
+from harness.failing import (bind, health, masters_the_bus, reporter,
+                             send_a_trap, stop, strike, unbind)
 from harness.kmod import request
 from harness.verbs import (SPACES, Object, Refused, Server, State, Type, Verbs,
                            connect)
+from harness.waiting import eventually
 from lab import Card, Host, Lab
 
 pytestmark = pytest.mark.debug
@@ -101,9 +104,8 @@ def test_an_allocation_of_the_probe_fails(probe, starver, most):
 
 @forms("most", 1, None)
 def test_a_command_of_probe_or_removal_fails(hca, probe, most):
-    for fault in starve.commands(hca, probe, most):
-        print(fault, probe.attempt())
-        assert not hca.get("command-fault"), fault
+    for fault, bound in starve.commands(hca, probe.attempt, most):
+        print(fault, bound)
         probe.assert_nothing_is_left(fault)
         probe()
 
@@ -177,10 +179,9 @@ def test_an_allocation_of_a_verb_fails(server, starver, hca, space, most):
 def test_a_command_of_a_verb_fails(server, hca, space, most):
     """One that takes memory back stops the card, before that is freed."""
     assert life(server, hca, space)
-    for fault in starve.commands(hca, lambda: life(server, hca, space), most):
-        survived = life(server, hca, space)
+    for fault, survived in starve.commands(
+            hca, lambda: life(server, hca, space), most):
         print(fault, survived)
-        assert not hca.get("command-fault"), fault
         if fault.startswith(("HW2SW", "2RST", "UNMAP")):
             assert not survived, fault
         if not survived:
@@ -209,11 +210,10 @@ def test_a_step_of_the_hand_over_fails(server, starver, hca, what, most):
         use_every_verb(verbs, hca)
         assert work()
         before, buffers = held(), dma_buffers(hca)
-        for fault in (starver.allocations(work, most) if what == "allocation"
-                      else starve.commands(hca, work, most)):
-            recovered = work()
+        for fault, recovered in (
+                starve.commands(hca, work, most) if what == "command" else
+                ((each, work()) for each in starver.allocations(work, most))):
             print(fault, recovered)
-            assert not hca.get("command-fault"), fault
             assert what == "command" or starver.struck(), fault
             if not recovered:
                 assert not masters_the_bus(hca), fault
@@ -270,3 +270,32 @@ def test_destroying_allocates_nothing(server, starver, hca, space):
         stack.callback(verbs.call, "close")
         assert starver.calls(lambda: use_every_verb(verbs, hca))
         assert not starver.calls(stack.close)
+
+
+def test_a_reset_does_not_wait_for_devlinks_lock(lab, starver, hca):
+    """Its holder may be in reclaim, and waiting for a disk behind the card."""
+    health(hca, "dump clear")
+    errors = reporter(hca)["error"]
+    with parameter(lab, "catas_reset_disable", 0), starver.devlink_locked(hca):
+        strike(hca)
+    eventually(lambda: reporter(hca)["state"], "healthy")
+    assert reporter(hca)["error"] == errors + 1
+    assert "parity" in json.loads(health(hca, "dump show"))["reason"]
+
+
+def test_nothing_that_a_reconnection_waits_for_starts_io(lab, server, starver):
+    """With swap on a disk behind the card, that I/O would never end."""
+    def work():
+        for hca in lab.hcas:
+            with server.session("kernel") as verbs:
+                use_every_verb(verbs, hca)
+                with parameter(lab, "catas_reset_disable", 0):
+                    strike(hca)
+        lab.start_opensm()
+        send_a_trap(lab, lab.ports[1])
+        lab.stop_opensm()
+
+    calls = starver.calls(work).values()
+    for caller in ("mthca_alloc_mr", "ib_create_send_mad", "debugfs_create"):
+        assert any(caller in call for call in calls), caller
+    assert not [call for call in calls if call.endswith("I/O")]

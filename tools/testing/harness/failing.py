@@ -2,15 +2,22 @@
 """Taking a card away from its driver, and seeing it come back."""
 
 import contextlib
+import json
+import re
 from collections.abc import Iterator
+from typing import Any
 
 from lab import Guest, Hca, Lab, Port, kernel
 
 from . import scenarios
 from .cq_lab import PARAMETERS
+from .kmod import Module
 from .waiting import eventually
 
 PARITY_ERROR = 5
+# A faster port would never say that its link is back after a reset.
+SLOW_ROOT_PORTS = ("-global", "pcie-root-port.x-speed=2_5")
+SLEEP = "echo deep >/sys/power/mem_sleep && echo mem >/sys/power/state"
 _DRIVER = "/sys/bus/pci/drivers/ib_mthca"
 
 
@@ -34,6 +41,11 @@ def health(hca: Hca, command: str) -> str:
                          "reporter fw_fatal")
 
 
+def reporter(hca: Hca) -> Any:
+    found, = json.loads(health(hca, "show"))["health"][f"pci/{hca.pci}"]
+    return found
+
+
 @contextlib.contextmanager
 def coming_back(hca: Hca) -> Iterator[int]:
     """Wait, at the end, until the card runs again.  Yields a mark()."""
@@ -43,16 +55,30 @@ def coming_back(hca: Hca) -> Iterator[int]:
     hca.guest.run(f"echo 0 >{hca.debugfs}/reset_backoff")
 
 
+def fail(hca: Hca) -> None:
+    hca.set("catastrophic-error", PARITY_ERROR)
+
+
+def fail_during(hca: Hca, command: str) -> None:
+    """Have a card fail as soon as it is busy with a command that hold() set."""
+    eventually(lambda: hca.get("held-commands"), [command])
+    fail(hca)
+
+
+def hold(hca: Hca, command: str) -> None:
+    hca.set("command-fault", f"{command},action=hold-after")
+
+
 def strike(hca: Hca) -> None:
     """Have a card fail, and wait until it runs again."""
     with coming_back(hca):
-        hca.set("catastrophic-error", PARITY_ERROR)
+        fail(hca)
 
 
 def stop(hca: Hca) -> None:
     """Have a card fail that is not to be reset, and wait until it is left."""
     mark = hca.guest.mark()
-    hca.set("catastrophic-error", PARITY_ERROR)
+    fail(hca)
     hca.guest.await_log(f"{hca.pci}: not resetting the card", mark)
 
 
@@ -81,8 +107,7 @@ def suspend(hca: Hca) -> None:
     """Take the card's guest to sleep and back.  It needs sleeper_args()."""
     guest = hca.guest
     guest.unmount_shares()
-    sleeper = guest.start("echo deep >/sys/power/mem_sleep && "
-                          "echo mem >/sys/power/state")
+    sleeper = guest.start(SLEEP)
     eventually(lambda: sleeper.status
                or guest.qmp("query-status")["status"], "suspended")
     guest.qmp("system_wakeup")
@@ -119,6 +144,31 @@ def traffic(a: Port, b: Port) -> Iterator[None]:
         client.expect("remote address")
         ping.expect("bytes from")
         yield
+
+
+@contextlib.contextmanager
+def spinning(hca: Hca, cqs: int = 64) -> Iterator[None]:
+    """A kernel thread on each CPU polls and arms empty CQs without a pause."""
+    with Module(hca.guest, "spin_poll", device=hca.name, cqs=cqs) as module:
+        before = module.call("tally")["polls"]
+        yield
+        tally = module.call("tally")
+        assert tally["polls"] > before and not tally["completions"], tally
+
+
+def send_a_trap(lab: Lab, port: Port, where: str = "") -> None:
+    """While its issm file is open, a port says that it has a manager."""
+    log = lab.out / port.guest.name / f"opensm-{port.cable}.log"
+
+    def traps() -> int:
+        return len(re.findall(r"num:144 ", log.read_text()))
+
+    before = traps()
+    holder = port.guest.start(
+        f"exec {where} sh -c 'cd {port.hca.sysfs}/infiniband_mad && "
+        "set issm* && exec sleep 600 </dev/infiniband/$1'")
+    eventually(lambda: traps() > before, True)
+    holder.stop()
 
 
 def answers(a: Port, b: Port) -> None:

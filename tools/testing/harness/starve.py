@@ -2,6 +2,7 @@
 """Failing, in turn, each allocation and command of something that works."""
 
 import collections
+import contextlib
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,7 @@ from typing import TypeVar
 from lab import Guest, Hca, build, cache, toolchain
 
 from .debug_guest import SEED
-from .kmod import Module
+from .kmod import Module, request
 
 _T = TypeVar("_T")
 _ACQUIRES = re.compile("alloc|create|insert|iomap|request|_register_|umem_get")
@@ -84,24 +85,54 @@ class Starver(Module):
             self.call("restart", nth=nth)
             yield f"call {nth}, {calls[nth]}"
 
+    @contextlib.contextmanager
+    def devlink_locked(self, hca: Hca) -> Iterator[None]:
+        bus = int(hca.pci.split(":")[1], 16)
+        holder = self.start(request("lock_devlink", bus=bus))
+        self.call("await_devlink")
+        try:
+            yield
+        finally:
+            self.call("unlock_devlink")
+            assert not self.finish(holder)["status"]
+
     def struck(self) -> bool:
         """Whether the chosen call was made.  No later one will fail."""
         return bool(self.call("restart")["struck"])
 
 
-def commands(hca: Hca, work: Callable[[], object], most: int | None
-             ) -> Iterator[str]:
-    """Learn what work commands; yield with each of those set to fail."""
+def _fail_once(hca: Hca, name: str, skip: int, work: Callable[[], _T]
+               ) -> tuple[int, _T]:
+    """Return how many more such commands it would have taken, and the result."""
+    hca.set("command-fault", f"{name},skip={skip},action=fail")
+    result = work()
+    unused = re.search(r"skip=(\d+)", hca.get("command-fault"))
+    hca.set("command-fault", "")
+    return int(unused[1]) + 1 if unused else 0, result
+
+
+def commands(hca: Hca, work: Callable[[], _T], most: int | None
+             ) -> Iterator[tuple[str, _T]]:
+    """Learn what work commands; yield its result with each of those failing."""
     before = hca.get("stats")
-    work()
+    assert work()
     counts = {name.removeprefix("command-"): count - before[name]
               for name, count in sorted(hca.get("stats").items())
               if name.startswith("command-") and count > before[name]}
-    # The RDMA core adds queries in its own time, so later ones may not come.
-    if "MAD_IFC" in counts:
-        counts["MAD_IFC"] = (counts["MAD_IFC"] + 1) // 2
-    runs = [[f"{name},skip={skip},action=fail" for skip in range(count)]
+    runs = [[(name, skip) for skip in range(count)]
             for name, count in counts.items()]
-    for rule in _representatives(runs, most):
-        hca.set("command-fault", rule)
-        yield rule
+    # MAD_IFC commands are not alike, as they ask for different things.
+    chosen = _representatives(runs, most)
+    if not most:
+        chosen = sorted({*chosen, *(("MAD_IFC", skip) for skip
+                                    in range(counts.get("MAD_IFC", 0)))})
+
+    for name, skip in chosen:
+        # The RDMA core adds queries in its own time, so fewer may come.  The
+        # last that did is then failed in place of one that did not.
+        missing = 1
+        while missing:
+            missing, result = _fail_once(hca, name, skip, work)
+            assert not missing or (name == "MAD_IFC" and missing <= skip), name
+            yield f"{name} after {skip}, {missing} missing", result
+            skip -= missing

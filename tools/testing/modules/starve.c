@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Stands between the driver and each function that it gets a resource from, and
- * fails the call that a test asks for.  harness/starve.py links the driver to it.
+ * fails the call that a test asks for.  It also notes the calls that may start I/O to
+ * get their memory.  harness/starve.py links the driver to it.
  */
 #include <linux/cpuhotplug.h>
 #include <linux/dmapool.h>
 #include <linux/jhash.h>
 #include <linux/pci.h>
+#include <linux/sched/mm.h>
 #include <linux/stacktrace.h>
 #include <net/devlink.h>
 #include <rdma/ib_mad.h>
@@ -25,12 +27,22 @@ static struct call {
 	const char *function;
 	unsigned long caller;
 	u32 stack;
+	bool starts_io;
 } calls[MAX_CALLS];
 
 static atomic_t made, mappings;
 static int victim;
+/* The last instance that each card has had, by its bus. */
+static struct devlink *devlinks[U8_MAX + 1];
+static DECLARE_COMPLETION(devlink_locked);
+static DECLARE_COMPLETION(devlink_wanted);
 
-static noinline bool must_fail(const char *function, unsigned long caller)
+static bool starts_io(gfp_t gfp)
+{
+	return current_gfp_context(gfp) & __GFP_IO;
+}
+
+static noinline bool must_fail(const char *function, unsigned long caller, gfp_t gfp)
 {
 	unsigned long frames[FRAMES] = {};
 	int number = atomic_inc_return(&made);
@@ -38,7 +50,8 @@ static noinline bool must_fail(const char *function, unsigned long caller)
 	stack_trace_save(frames, FRAMES, 2);
 	if (number <= MAX_CALLS)
 		calls[number - 1] = (struct call){ function, caller,
-						   jhash(frames, sizeof(frames), 0) };
+						   jhash(frames, sizeof(frames), 0),
+						   starts_io(gfp) };
 	return number == READ_ONCE(victim);
 }
 
@@ -46,34 +59,40 @@ static noinline bool must_fail(const char *function, unsigned long caller)
 #define PARAMETERS long a, long b, long c, long d, long e, long f, long g, long h, long i
 
 static long forward(const char *name, unsigned long caller, void *function, long failure,
-		    PARAMETERS)
+		    gfp_t gfp, PARAMETERS)
 {
 	long (*real)(PARAMETERS) = function;
-	long result = must_fail(name, caller) ? failure : real(a, b, c, d, e, f, g, h, i);
+	long result = must_fail(name, caller, gfp) ? failure : real(a, b, c, d, e, f, g, h, i);
 
 	if (result && function == pci_iomap_range)
 		atomic_inc(&mappings);
+	if (result && function == devlink_alloc_ns)
+		devlinks[to_pci_dev((struct device *)d)->bus->number] = (void *)result;
 	return result;
 }
 
-#define STARVE(function, failure)							\
+/* @gfp is the parameter that has the function's flags. */
+#define STARVE_GFP(function, failure, gfp)						\
 long starve_##function(PARAMETERS)							\
 {											\
-	return forward(#function, _RET_IP_, function, failure, a, b, c, d, e, f, g, h, i); \
+	return forward(#function, _RET_IP_, function, failure, (gfp_t)(gfp),		\
+		       a, b, c, d, e, f, g, h, i);					\
 }											\
 EXPORT_SYMBOL_GPL(starve_##function)
 
-STARVE(__kmalloc_noprof, 0);
-STARVE(__kmalloc_cache_noprof, 0);
+#define STARVE(function, failure) STARVE_GFP(function, failure, GFP_KERNEL)
+
+STARVE_GFP(__kmalloc_noprof, 0, b);
+STARVE_GFP(__kmalloc_cache_noprof, 0, b);
 STARVE(__kvmalloc_node_noprof, 0);
 STARVE(devm_kmalloc, 0);
 STARVE(dma_alloc_attrs, 0);
 STARVE(dma_pool_create, 0);
-STARVE(dma_pool_alloc, 0);
+STARVE_GFP(dma_pool_alloc, 0, b);
 STARVE(alloc_workqueue, 0);
-STARVE(__xa_insert, -ENOMEM);
-STARVE(__xa_alloc, -ENOMEM);
-STARVE(ida_alloc_range, -ENOMEM);
+STARVE_GFP(__xa_insert, -ENOMEM, d);
+STARVE_GFP(__xa_alloc, -ENOMEM, e);
+STARVE_GFP(ida_alloc_range, -ENOMEM, d);
 STARVE(__devm_add_action, -ENOMEM);
 STARVE(pcim_enable_device, -ENOMEM);
 STARVE(pcim_request_all_regions, -EBUSY);
@@ -99,6 +118,7 @@ STARVE(ib_create_send_mad, -ENOMEM);
 STARVE(rdma_create_ah, -ENOMEM);
 STARVE(rdma_alloc_hw_stats_struct, 0);
 STARVE(ib_umem_get, -ENOMEM);
+STARVE(debugfs_create_dir, -ENOMEM);
 
 void starve_pci_iounmap(struct pci_dev *pdev, void __iomem *address)
 {
@@ -117,12 +137,44 @@ static int do_restart(struct kit_request *req)
 	kit_report(req, "mappings", atomic_read(&mappings));
 	WRITE_ONCE(victim, kit_arg(req, "nth", 0));
 	for (int i = 0; list && i < min(count, MAX_CALLS); i++)
-		kit_print(req, "call%d: %s %pS %x\n", i + 1, calls[i].function,
-			  (void *)calls[i].caller, calls[i].stack);
+		kit_print(req, "call%d: %s %pS %x%s\n", i + 1, calls[i].function,
+			  (void *)calls[i].caller, calls[i].stack, calls[i].starts_io ? " I/O" : "");
 	return count > MAX_CALLS && list ? -E2BIG : 0;
 }
 
-static const struct kit_command commands[] = { { "restart", do_restart }, {} };
+/* Keep a card's devlink lock, as a task in reclaim would, until "unlock_devlink". */
+static int do_lock_devlink(struct kit_request *req)
+{
+	struct devlink *devlink = devlinks[(u8)kit_arg(req, "bus", 0)];
+	int err;
+
+	if (!devlink)
+		return -ENODEV;
+
+	devl_lock(devlink);
+	complete(&devlink_locked);
+	err = wait_for_completion_interruptible(&devlink_wanted);
+	devl_unlock(devlink);
+	return err;
+}
+
+static int do_await_devlink(struct kit_request *req)
+{
+	return wait_for_completion_interruptible(&devlink_locked);
+}
+
+static int do_unlock_devlink(struct kit_request *req)
+{
+	complete(&devlink_wanted);
+	return 0;
+}
+
+static const struct kit_command commands[] = {
+	{ "restart", do_restart }, { "lock_devlink", do_lock_devlink },
+	{ "await_devlink", do_await_devlink }, { "unlock_devlink", do_unlock_devlink },
+	{}
+};
+
 static struct dentry *folder;
 
 static int __init starve_init(void)

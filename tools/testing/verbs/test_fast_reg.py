@@ -375,6 +375,15 @@ class TestRules:
             reply = rig.offer(add(opcode, id=1, length=8, **masks))
             assert (reply["status"], reply["refused"]) == (-errno.EINVAL, 1)
 
+    def test_chains_that_wait_cannot_be_reached(self, rig):
+        """In Tavor mode a card might follow a link without its doorbell."""
+        with switched(rig.hca, {"links-outrun-doorbells": True}):
+            key = rig.register()
+            with rig.syncs_held():
+                hold(rig, key)
+            assert [each[:2] for each in rig.take(2)] == [
+                (2, Status.SUCCESS), (4, Status.SUCCESS)]
+
 
 FLUSHED = [(n, Status.FLUSHED) for n in (1, 2, 3, 4)]
 

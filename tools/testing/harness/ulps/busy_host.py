@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Hosts that use every protocol at once, and must not notice an interruption.
 
-Each of two hosts is the other's target, so one event tries both roles.
+Each of two hosts is the other's target, so one event tries both roles.  Every
+protocol has its default timers.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ from . import ipoib, iser, nfs, nvme, rds, srp
 from .pairs import CHILD_PKEY, MIB, OTHER_PKEY
 
 DISK_BYTES = 32 * MIB
+SRP = "/mnt/srp"
 _INTERFACES = f"""set -e
 modprobe bonding max_bonds=0
 ip link add link $parent name child type ipoib pkey {CHILD_PKEY:#x} \\
@@ -42,7 +44,7 @@ until [ -e /run/enough ]; do
     printf '%9000s' $((count++)); read -t 0.1 -u 3
 done
 head -c 256K /dev/urandom""")
-_WRITE = """set -e
+WRITE = """set -e
 until [ -e /run/enough ]; do
     for folder in {folders}; do
         n=$(((n + 1) % 9))
@@ -73,7 +75,7 @@ def configure(a: Port, b: Port) -> None:
         port.run(_SETTINGS.format(name=port.hca.name))
     for address in addresses(b):
         a.until(f"ping -c1 -W1 {address} >/dev/null")
-    rds.prepare(a, b)
+    rds.prepare(a, b, tuned=False)
 
 
 def identity(port: Port) -> str:
@@ -97,8 +99,8 @@ def _file_system(port: Port, device: str, folder: str) -> Iterator[str]:
 
 @contextlib.contextmanager
 def srp_mount(client: Port, server: Port) -> Iterator[str]:
-    with srp.disk(client, server, DISK_BYTES) as name, \
-            _file_system(client, f"/dev/{name}", "/mnt/srp") as folder:
+    with srp.untuned_disk(client, server, DISK_BYTES) as name, \
+            _file_system(client, f"/dev/{name}", SRP) as folder:
         yield folder
 
 
@@ -119,7 +121,7 @@ def writing(port: Port, folders: Sequence[str]) -> Iterator[None]:
     each = f"set -e; for folder in {' '.join(folders)}; do"
     port.run(f"rm -f /run/enough; head -c 1M /dev/urandom >/run/new; {each} "
              "cp /run/new $folder/unwritten; done")
-    job = port.start(_WRITE.format(folders=" ".join(folders)))
+    job = port.start(WRITE.format(folders=" ".join(folders)))
     job.expect("round")
     yield
     job.expect("(round\n){%d}" % (job.stdout.count("round") + 2))
@@ -152,7 +154,7 @@ def streaming(a: Port, b: Port, to: Sequence[str]) -> Iterator[None]:
 def at_work(a: Port, b: Port, folders: Sequence[str]) -> Iterator[None]:
     before = identity(a), identity(b)
     with streaming(a, b, addresses(b)), writing(a, folders), \
-            writing(b, folders), rds.going_on(a, b):
+            writing(b, folders), rds.going_on(a, b, tuned=False):
         yield
     after = identity(a), identity(b)
     assert after == before, f"{before} became {after}"

@@ -38,8 +38,7 @@ def exported(host: Port, target: Port, size: int) -> Iterator[str]:
         # Linux's NVMe drivers map small buffers that share a cache line.
         for port in (host, target):
             port.guest.allow_overlapping_dma()
-        yield (f"nvme connect -t rdma -a {target.ip} -s 4420 -n lab "
-               "--keep-alive-tmo 600 --reconnect-delay 2")
+        yield f"nvme connect -t rdma -a {target.ip} -s 4420 -n lab"
     finally:
         target.run(_WITHDRAW)
 

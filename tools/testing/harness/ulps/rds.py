@@ -58,7 +58,7 @@ def _excuse_teardown(*ports: Port) -> None:
                                  "WARNING: .* check_unmap", "Mapped at:")
 
 
-def prepare(a: Port, b: Port) -> None:
+def prepare(a: Port, b: Port, tuned: bool = True) -> None:
     for port in (a, b):
         port.run("test -d /sys/module/rds_rdma || modprobe rds_rdma")
     _excuse_teardown(a, b)
@@ -66,7 +66,8 @@ def prepare(a: Port, b: Port) -> None:
     eager, patient = sorted((a, b), key=lambda port: port.ip)
     if a.guest.kernel.name == "debug" and not _is_connected(a):
         _introduce(eager, patient)
-    _delay_reconnects(patient, 30_000)
+    if tuned:
+        _delay_reconnects(patient, 30_000)
 
 
 def hold_a_region(a: Port, b: Port) -> Job:
@@ -77,10 +78,10 @@ def hold_a_region(a: Port, b: Port) -> Job:
 
 
 @contextlib.contextmanager
-def started(a: Port, b: Port, kind: str, count: int,
-            largest: int = MIB) -> Iterator[tuple[Job, Job]]:
+def started(a: Port, b: Port, kind: str, count: int, largest: int = MIB,
+            tuned: bool = True) -> Iterator[tuple[Job, Job]]:
     """Yield the client on a and the server on b."""
-    prepare(a, b)
+    prepare(a, b, tuned)
     with contextlib.ExitStack() as stack:
         server = b.start(f"exec rds_check serve {b.ip}")
         stack.callback(server.stop)
@@ -118,15 +119,22 @@ def exchange(a: Port, b: Port, kind: str, count: int) -> None:
 
 
 @contextlib.contextmanager
-def going_on(a: Port, b: Port) -> Iterator[None]:
-    """Numbered messages are on their way, and more follow afterwards."""
-    with started(a, b, "datagrams", 1 << 30, MIB // 8) as (client, server):
-        client.expect(r"^answered: \d+\n")
-        yield
-        stuck = int(re.findall(r"answered: (\d+)\n", client.stdout)[-1])
-        client.expect(rf"^answered: {stuck + 16}$", timeout=600)
-        client.signal(signal.SIGUSR1)
-        assert _finish(client, server)[0] > stuck
+def answered_throughout(client: Job) -> Iterator[None]:
+    """A client's numbered messages are on their way, and more follow."""
+    client.expect(r"^answered: \d+\n")
+    yield
+    stuck = int(re.findall(r"answered: (\d+)\n", client.stdout)[-1])
+    client.expect(rf"^answered: {stuck + 16}$", timeout=600)
+    client.signal(signal.SIGUSR1)
+    assert int(client.expect(r"^messages: (\d+)\n")[1]) > stuck
+
+
+@contextlib.contextmanager
+def going_on(a: Port, b: Port, tuned: bool = True) -> Iterator[None]:
+    with started(a, b, "datagrams", 1 << 30, MIB // 8, tuned) as jobs:
+        with answered_throughout(jobs[0]):
+            yield
+        _finish(*jobs)
 
 
 def exchange_across_a_pull(a: Port, b: Port) -> None:

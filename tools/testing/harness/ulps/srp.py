@@ -46,10 +46,10 @@ def exported(target: Port, initiator: Port, size: int) -> Iterator[None]:
         target.run(_WITHDRAW.format(**names))
 
 
-def discover(port: Port, target: Port) -> str:
-    """To try ib_srp's default timeouts, load it beforehand."""
-    port.guest.run("modprobe sd_mod && modprobe ib_srp reconnect_delay=2 "
-                   "fast_io_fail_tmo=off")
+def discover(port: Port, target: Port, tuned: bool = True) -> str:
+    """If tuned, ib_srp reconnects soon, and fails no I/O meanwhile."""
+    timers = "reconnect_delay=2 fast_io_fail_tmo=off" if tuned else ""
+    port.guest.run(f"modprobe sd_mod && modprobe ib_srp {timers}")
     umad = port.guest.out(f"cd {port.hca.sysfs}/infiniband_mad && "
                           f"grep -lx {port.number} umad*/port").split("/")[0]
     search = f"ibsrpdm -c -d /dev/infiniband/{umad}"
@@ -59,10 +59,14 @@ def discover(port: Port, target: Port) -> str:
         "do sleep 1; done")
 
 
+def _add_target_file(initiator: Port) -> str:
+    return (f"/sys/class/infiniband_srp/srp-{initiator.hca.name}-"
+            f"{initiator.number}/add_target")
+
+
 def add_target(initiator: Port, description: str, check: bool = True) -> Job:
     return initiator.guest.write(
-        f"/sys/class/infiniband_srp/srp-{initiator.hca.name}-"
-        f"{initiator.number}/add_target",
+        _add_target_file(initiator),
         f"{description},max_sect=2048,sg_tablesize={SEGMENTS},"
         "tl_retry_count=2", check)
 
@@ -90,6 +94,22 @@ def disk(initiator: Port, target: Port, size: int) -> Iterator[str]:
     with exported(target, initiator, size):
         try:
             yield log_in(initiator, discover(initiator, target))
+        finally:
+            log_out(initiator)
+
+
+@contextlib.contextmanager
+def untuned_disk(initiator: Port, target: Port, size: int) -> Iterator[str]:
+    """The same, with every setting as Debian ships it."""
+    guest = initiator.guest
+    with exported(target, initiator, size):
+        try:
+            guest.write(_add_target_file(initiator),
+                        discover(initiator, target, tuned=False))
+            guest.until("test -b /dev/sd?")
+            assert guest.out(f"cd {_REMOTE_PORT} && cat reconnect_delay "
+                             "fast_io_fail_tmo").split() == ["10", "15"]
+            yield guest.out("cd /sys/block && echo sd?")
         finally:
             log_out(initiator)
 
