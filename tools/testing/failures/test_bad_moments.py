@@ -13,6 +13,7 @@ from harness.failing import (SLOW_ROOT_PORTS, answers, coming_back, fail,
 from harness.waiting import eventually
 from lab import Lab, pair
 
+_SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
 _WORK_CPUS = "/sys/devices/virtual/workqueue/cpumask"
 
 
@@ -48,10 +49,13 @@ def set_mode(ports, mode):
 def test_ipoib_is_accepting_a_connection(ports):
     passive, active = ports
     set_mode(ports, "connected")
+    # On a second CPU, IPoIB would be done with its QP before the driver is.
+    passive.guest.write(_SECOND_CPU, 0)
     hold(passive.hca, "RST2INIT_QP")
     ping = active.start(f"exec ping -i 0.2 {passive.ip}")
     with coming_back(passive.hca):
         fail_during(passive.hca, "RST2INIT_QP")
+    passive.guest.write(_SECOND_CPU, 1)
     ping.stop()
     answers(active, passive)
     # Taking the interfaces down reaps what is left of the connections.

@@ -103,7 +103,7 @@ class Starver(Module):
 
 def _fail_once(hca: Hca, name: str, skip: int, work: Callable[[], _T]
                ) -> tuple[int, _T]:
-    """Return how many more such commands it would have taken, and the result."""
+    """Return how many such commands too few have come, and the result."""
     hca.set("command-fault", f"{name},skip={skip},action=fail")
     result = work()
     unused = re.search(r"skip=(\d+)", hca.get("command-fault"))

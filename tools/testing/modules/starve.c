@@ -138,7 +138,8 @@ static int do_restart(struct kit_request *req)
 	WRITE_ONCE(victim, kit_arg(req, "nth", 0));
 	for (int i = 0; list && i < min(count, MAX_CALLS); i++)
 		kit_print(req, "call%d: %s %pS %x%s\n", i + 1, calls[i].function,
-			  (void *)calls[i].caller, calls[i].stack, calls[i].starts_io ? " I/O" : "");
+			  (void *)calls[i].caller, calls[i].stack,
+			  calls[i].starts_io ? " I/O" : "");
 	return count > MAX_CALLS && list ? -E2BIG : 0;
 }
 

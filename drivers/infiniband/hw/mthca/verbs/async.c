@@ -125,8 +125,10 @@ static void recheck_port(struct mthca_dev *dev, u32 port)
 	    mthca_query_port(&dev->ibdev, port, &attr))
 		return;
 
-	if ((attr.state == IB_PORT_ACTIVE) != (known == IB_PORT_ACTIVE))
-		announce_port(dev, port, attr.state == IB_PORT_ACTIVE);
+	if (attr.state == IB_PORT_ACTIVE && known != IB_PORT_ACTIVE)
+		announce_port(dev, port, true);
+	else if (attr.state != IB_PORT_ACTIVE && known == IB_PORT_ACTIVE)
+		announce_port(dev, port, false);
 }
 
 static int recheck_cq(void *cq)
