@@ -19,7 +19,7 @@ from harness.ulps import fio, queues, srp
 from harness.waiting import eventually
 from lab import Lab, pair
 
-DISK_BYTES = 4 << 20
+DISK_BYTES = 8 << 20
 # Commands of the hand-over, at which a second error strikes.
 STEPS = ("QUERY_FW", "INIT_HCA", "SW2HW_EQ", "SW2HW_MPT", "SW2HW_CQ",
          "RST2INIT_QP", "INIT_IB")
@@ -66,6 +66,8 @@ def one_round(lab, disk, rng, twice):
                    or job.status is not None)
         strike_once_or_twice(hca, rng, twice)
     fio.finish(job, DISK_BYTES)
+    # If fio had ended before the failure, SRP has yet to reconnect.
+    victim.run(f"dd if=/dev/{disk} of=/dev/null count=1 iflag=direct")
     answers(victim, peer)
     assert masters_the_bus(hca)
 
