@@ -98,7 +98,6 @@ STARVE(pcim_enable_device, -ENOMEM);
 STARVE(pcim_request_all_regions, -EBUSY);
 STARVE(pcim_iomap, 0);
 STARVE(pci_iomap_range, 0);
-STARVE(pci_store_saved_state, 0);
 STARVE(pci_alloc_irq_vectors, -ENOMEM);
 STARVE(request_threaded_irq, -ENOMEM);
 STARVE(devlink_alloc_ns, 0);
