@@ -6,8 +6,8 @@ import time
 import pytest
 
 from harness.debug_guest import EITHER_KERNEL
-from harness.failing import (activate, fail, health, hold, staying_dead, stop,
-                             strike)
+from harness.failing import (activate, bind, fail, health, hold, staying_dead,
+                             stop, strike, unbind)
 from harness.verbs import (Event, State, Status, Type, completions, connect,
                            exchange)
 from harness.waiting import eventually
@@ -134,3 +134,21 @@ def test_it_breaks_when_the_card_is_given_up(hca, card):
     fail(hca)
     assert_breaks(qp)
     health(hca, "recover")
+
+
+def rebind(hca):
+    unbind(hca)
+    assert bind(hca)
+
+
+def reload(hca):
+    hca.guest.run(f"devlink dev reload pci/{hca.pci}")
+
+
+@pytest.mark.parametrize("remove", [rebind, reload])
+def test_it_breaks_before_its_device_is_removed(hca, card, remove):
+    qp = waiting(card, **HOURS)
+    strike(hca)
+    assert is_silent(qp)
+    remove(hca)
+    assert (Event.QP_FATAL, qp.handle) in card.verbs.events()

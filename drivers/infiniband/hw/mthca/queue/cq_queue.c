@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The CQEs of a kernel CQ, as one sequence over a chain of rings. */
 
+#include <linux/limits.h>
+
 #include "cq_queue.h"
 
 static bool before(u32 a, u32 b)
