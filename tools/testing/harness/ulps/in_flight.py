@@ -18,12 +18,9 @@ echo pid $$
 until [ -e /run/take-off ]; do sleep 0.1; done
 exec dd if=/run/flight{n} bs=64k oflag=direct conv=notrunc status=none >&3
 """
-# It sleeps in write(2), and a disk that is under it has been given the request.
-_IS_STUCK = """{{ read call _ </proc/{pid}/syscall && [ $call = 1 ] &&
-    grep -q '^State:.D' /proc/{pid}/status &&
-    file=/sys/dev/block/$(stat -c %Hd:%Ld --cached=always {folder})/inflight &&
-    {{ [ ! -e $file ] || {{ read _ writes <$file && [ $writes != 0 ]; }}; }}
-}}"""
+# It sleeps where ext4 or NFS waits for a direct write that it has sent on.
+_IS_STUCK = ("grep -q '^State:.D' /proc/{pid}/status && grep -Eq "
+             "'iomap_dio_rw|nfs_file_direct_write' /proc/{pid}/stack")
 
 
 def survive(hca: Hca, places: Sequence[tuple[Port, str]],
@@ -37,8 +34,8 @@ def survive(hca: Hca, places: Sequence[tuple[Port, str]],
         port.run("rm -f /run/take-off")
     jobs = [port.start(_WRITE.format(n=n, folder=folder))
             for n, (port, folder) in enumerate(places)]
-    stuck = [_IS_STUCK.format(pid=job.expect(r"^pid (\d+)$")[1], folder=folder)
-             for job, (_, folder) in zip(jobs, places)]
+    stuck = [_IS_STUCK.format(pid=job.expect(r"^pid (\d+)$")[1])
+             for job in jobs]
 
     with switched(hca, {"pause-sends": True}):
         for port in ports:
