@@ -49,7 +49,7 @@ def test_dead_card_flushes_each_request_once(server, hca):
         qp.send(3, flags=0, id=10)
         qp.recv(4, id=20)
 
-        hca.set("catastrophic-error", PARITY_ERROR)
+        fail(hca)
         assert qp.send_cq.wait(3) == completions(3, Status.FLUSH, first=10)
         qp.recv(2, id=24)
         qp.send(id=13)
@@ -254,7 +254,7 @@ def test_devlink_has_the_dump_and_can_recover(lab):
     guest.run(f"devlink health set pci/{hca.pci} reporter fw_fatal "
               "auto_recover false")
     mark = guest.mark()
-    hca.set("catastrophic-error", PARITY_ERROR)
+    fail(hca)
     guest.await_log("auto_recover is off", mark)
     assert reporter(hca)["state"] == "error"
     dump = json.loads(health(hca, "dump show"))
@@ -289,7 +289,7 @@ def test_resets_back_off_and_stop_while_other_cards_carry_on(lab):
     guest.write(f"{hca.debugfs}/reset_backoff", 2)
     mark = guest.mark()
     with switched(hca, {"command-fault": "QUERY_FW,action=fail,count=0"}):
-        hca.set("catastrophic-error", PARITY_ERROR)
+        fail(hca)
         guest.await_log("resetting the card", mark)
         guest.run(f"ibv_devinfo -d {other.name}")
         guest.await_log(f"{hca.pci}: giving up after 6 resets", mark)

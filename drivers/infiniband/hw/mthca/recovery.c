@@ -125,7 +125,7 @@ static const char *objection(struct mthca_card *card, bool auto_recover)
 	return NULL;
 }
 
-/* All that may have changed whether the card runs ends with this. */
+/* For all but devlink's own callbacks, which hold its lock and update it themselves. */
 static void unlock_and_show(struct mthca_card *card)
 {
 	if (READ_ONCE(card->plan) != MTHCA_PLAN_REMOVE)

@@ -80,7 +80,7 @@ static int save_cqes(struct mthca_cq *cq)
 		     (cqe = mthca_cq_queue_peek(&cq->queue)); i++)
 			saved->end += mthca_cq_take_cqe(cq, cqe, &saved->wcs[saved->end]);
 		/* Only the next CQE says whether there is more; a count can overshoot. */
-		left = mthca_cq_queue_peek(&cq->queue) ? mthca_cq_queue_count(&cq->queue) ?: 1 : 0;
+		left = mthca_cq_queue_peek(&cq->queue) ? mthca_cq_queue_count(&cq->queue) : 0;
 		mthca_cq_queue_seek(&cq->queue);
 		mthca_cq_unlock(cq, flags);
 		if (!left)
