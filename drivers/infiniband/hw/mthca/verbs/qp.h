@@ -90,13 +90,6 @@ static inline u32 mthca_qp_index(const struct mthca_qp *qp)
 	return mthca_number_index(&mthca_qp_dev(qp)->qpns, qp->qpn);
 }
 
-/* False for a QP in RESET, and for one that the card has forgotten in a reset. */
-static inline bool mthca_qp_is_on_card(const struct mthca_qp *qp)
-{
-	return READ_ONCE(qp->state) != IB_QPS_RESET &&
-	       mthca_cmdq_knows(mthca_dev_cmdq(mthca_qp_dev(qp)), READ_ONCE(qp->life));
-}
-
 /* Its state is held still by its lock inside the gate, or by shutting the gate. */
 static inline void mthca_qp_assert_still(const struct mthca_qp *qp)
 {

@@ -9,6 +9,13 @@
 
 #define VERB "modify_qp"
 
+/* False for a QP in RESET, and for one that the card has forgotten in a reset. */
+static bool is_on_card(const struct mthca_qp *qp)
+{
+	return READ_ONCE(qp->state) != IB_QPS_RESET &&
+	       mthca_cmdq_knows(mthca_dev_cmdq(mthca_qp_dev(qp)), READ_ONCE(qp->life));
+}
+
 /* The port is open while its QP0 can receive. */
 static bool opens_port(const struct mthca_qp *qp, enum ib_qp_state state)
 {
@@ -38,7 +45,7 @@ void mthca_qp_take_back(struct mthca_qp *qp)
 	mthca_assert_inside(mthca_qp_dev(qp));
 
 	mutex_lock(&qp->lock);
-	if (mthca_qp_is_on_card(qp))
+	if (is_on_card(qp))
 		mthca_fw_2rst_qp(mthca_dev_cmdq(mthca_qp_dev(qp)), qp->qpn);
 	if (qp->state != IB_QPS_RESET)
 		deliver_last_events(qp);
@@ -81,7 +88,7 @@ int mthca_qp_command(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mas
 	mthca_qp_assert_still(qp);
 
 	if (to == IB_QPS_RESET) {
-		if (mthca_qp_is_on_card(qp))
+		if (is_on_card(qp))
 			mthca_fw_2rst_qp(cmdq, qp->qpn);
 		return 0;
 	}
@@ -90,7 +97,7 @@ int mthca_qp_command(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mas
 		return mthca_refuse_excess(dev->log, VERB, &excess);
 
 	if (to == IB_QPS_ERR) {
-		if (mthca_qp_is_on_card(qp))
+		if (is_on_card(qp))
 			mthca_fw_2err_qp(cmdq, qp->qpn, &box, user);
 		return 0;
 	}
@@ -156,7 +163,7 @@ static void entered_error(struct mthca_qp *qp)
 	if (mthca_qp_is_user(qp))
 		return;
 
-	if (!mthca_qp_is_on_card(qp)) {
+	if (!is_on_card(qp)) {
 		mthca_qp_do_without_card(qp);
 		mthca_qp_raise_last_wqe(qp);
 		return;
@@ -190,8 +197,7 @@ static int check_port(struct mthca_dev *dev, const char *what, u32 port)
 /* No card would carry on a connection from before its reset. */
 static bool needs_lost_card(const struct mthca_qp *qp, enum ib_qp_state to)
 {
-	if (to == IB_QPS_RESET || to == IB_QPS_ERR || qp->state == IB_QPS_RESET ||
-	    mthca_qp_is_on_card(qp))
+	if (to == IB_QPS_RESET || to == IB_QPS_ERR || qp->state == IB_QPS_RESET || is_on_card(qp))
 		return false;
 	return qp->state == IB_QPS_ERR ||
 	       (mthca_is_connected(qp->ibqp.qp_type) && to > IB_QPS_INIT);
@@ -302,9 +308,9 @@ static int query_state(struct mthca_qp *qp, struct ib_qp_attr *attr)
 
 	mthca_qp_assert_still(qp);
 
-	if (mthca_qp_is_on_card(qp))
+	if (is_on_card(qp))
 		err = mthca_fw_query_qp(mthca_dev_cmdq(dev), qp->qpn, &box);
-	if (!mthca_qp_is_on_card(qp)) {
+	if (!is_on_card(qp)) {
 		recall_attrs(qp, attr);
 		return 0;
 	}
@@ -326,7 +332,7 @@ void mthca_qp_recheck(struct mthca_qp *qp)
 	struct ib_qp_attr attr = {};
 
 	mutex_lock(&qp->lock);
-	if (mthca_qp_is_on_card(qp) && !query_state(qp, &attr) && attr.qp_state == IB_QPS_ERR) {
+	if (is_on_card(qp) && !query_state(qp, &attr) && attr.qp_state == IB_QPS_ERR) {
 		mthca_qp_raise_fatal(qp);
 		mthca_qp_raise_last_wqe(qp);
 	}
