@@ -8,8 +8,8 @@ import pytest
 
 from harness.cq_lab import driver_counter
 from harness.failing import (SLOW_ROOT_PORTS, answers, coming_back, fail,
-                             fail_during, health, hold, spinning, staying_dead,
-                             stop, strike)
+                             fail_during, health, hold, reset_by_the_pci_core,
+                             spinning, staying_dead, stop, strike)
 from harness.waiting import eventually
 from lab import Lab, pair
 
@@ -85,10 +85,6 @@ def test_ipoib_goes_down_on_a_stopped_card(ports):
             port.run(f"taskset -c 0 ip link set {port.netdev} down")
     port.run(f"ip link set {port.netdev} up")
     answers(port, peer)
-
-
-def reset_by_the_pci_core(hca):
-    hca.guest.run(f"cd {hca.sysfs} && echo bus >reset_method && echo 1 >reset")
 
 
 def test_the_pci_core_resets_the_card(ports):

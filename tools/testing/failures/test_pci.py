@@ -8,8 +8,8 @@ import pytest
 from harness import scenarios
 from harness.cq_lab import driver_counter
 from harness.debug_guest import EITHER_KERNEL
-from harness.failing import (SLOW_ROOT_PORTS, answers, remount_shares,
-                             sleeper_args, suspend, traffic)
+from harness.failing import (SLOW_ROOT_PORTS, answers, inject_pci_error,
+                             remount_shares, sleeper_args, suspend, traffic)
 from harness.ulps import busy_host, in_flight
 from lab import Lab, pair
 
@@ -51,14 +51,11 @@ def undisturbed(lab, which, disk=True):
     pytest.param(TAVOR_MODE, "POISON_TLP", True, marks=soak)])
 def test_a_pci_error(lab, which, error, disk):
     """The first kind is fatal to the link, and the second is not."""
-    def inject():
-        guest.qmp("human-monitor-command", **{
-            "command-line": f"pcie_aer_inject_error {hca.id} {error}"})
-
     with undisturbed(lab, which, disk) as hca:
         guest, resets = hca.guest, driver_counter(hca, "resets")
         mark = guest.mark()
-        in_flight.survive(hca, disk * [(hca.ports[0], busy_host.SRP)], inject)
+        in_flight.survive(hca, disk * [(hca.ports[0], busy_host.SRP)],
+                          lambda: inject_pci_error(hca, error))
         guest.await_log("device recovery successful", mark)
     assert "card stopped: PCI error" in guest.console(mark)
     assert driver_counter(hca, "resets") == resets + 1

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """A card that fails is stopped, holds up nobody, and comes back."""
 
-import errno
 import json
 import re
 
@@ -14,7 +13,7 @@ from harness.debug_guest import EITHER_KERNEL
 from harness.failing import (PARITY_ERROR, activate, bind, coming_back, fail,
                              fail_during, health, hold, masters_the_bus,
                              reporter, staying_dead, stop, strike, unbind)
-from harness.verbs import (GRH_BYTES, Event, Refused, State, Status, Type,
+from harness.verbs import (GRH_BYTES, Event, State, Status, Type,
                            completions, connect, exchange)
 from harness.waiting import eventually
 from lab import Lab, pair
@@ -162,28 +161,6 @@ def test_datagram_queues_go_on_as_after_a_pulled_cable(lab, hca, card):
     card.verbs.wait_event(Event.SRQ_LIMIT, srq.handle)
 
 
-def test_a_process_from_before_reaches_nothing(lab, server, hca):
-    with server.session("user") as verbs:
-        old = verbs.open(hca)
-        a, b = connect(old.qp(), old.qp())
-        member = old.qp(Type.UD).join()
-        strike(hca)
-        verbs.wait_event(Event.DEVICE_FATAL, 0)
-        activate(lab)
-
-        new = verbs.open(hca)
-        c, d = connect(new.qp(), new.qp())
-        b.recv()
-        a.send()
-        for verb in (old.cq, a.query, lambda: a.modify(State.ERR)):
-            with pytest.raises(Refused) as refusal:
-                verb()
-            assert refusal.value.errno == errno.EIO
-        for each in (member, a, b):
-            each.destroy()
-        exchange(c, d)
-
-
 def test_a_stopped_card_reads_as_down_with_its_last_counters(hca):
     """A monitor that fails on one file drops all cards of the host."""
     def read():
@@ -195,7 +172,7 @@ def test_a_stopped_card_reads_as_down_with_its_last_counters(hca):
     with staying_dead(hca):
         stop(hca)
         assert read() == ["state:1: DOWN", *before[1:]]
-        hca.guest.run(f"ibv_devinfo -d {hca.name} | grep PORT_DOWN; "
+        hca.guest.run(f"ibv_devinfo -d {hca.name} | grep PORT_DOWN && "
                       f"ibstat {hca.name} | grep Down")
     assert "counters/port_rcv_packets:0" not in before
 

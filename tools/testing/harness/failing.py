@@ -69,6 +69,16 @@ def hold(hca: Hca, command: str) -> None:
     hca.set("command-fault", f"{command},action=hold-after")
 
 
+def inject_pci_error(hca: Hca, error: str = "MALF_TLP") -> None:
+    """The card needs the property aer."""
+    hca.guest.qmp("human-monitor-command", **{
+        "command-line": f"pcie_aer_inject_error {hca.id} {error}"})
+
+
+def reset_by_the_pci_core(hca: Hca) -> None:
+    hca.guest.run(f"cd {hca.sysfs} && echo bus >reset_method && echo 1 >reset")
+
+
 def strike(hca: Hca) -> None:
     """Have a card fail, and wait until it runs again."""
     with coming_back(hca):

@@ -8,7 +8,9 @@ import pytest
 
 from harness.cq_lab import FIXED_SIZES, driver_counter, stat, switched
 from harness.debug_guest import DEBUG
+from harness.failing import activate, strike
 from harness.verbs import Event, connect
+from harness.victims import LastPolls
 from harness.waiting import eventually
 from lab import Lab, pair
 
@@ -81,6 +83,22 @@ def test_a_cq_in_a_pd_that_is_being_undone(hca):
     """The core warns if it cannot destroy that PD."""
     assert as_nobody(hca, "race 3").wait().stdout == "cqs: 3\n"
     hca.guest.check()
+
+
+def test_only_a_ring_that_was_pinned_writable_is_written(lab, hca):
+    """The ring is the first half of the region."""
+    processes = [as_nobody(hca, f"ring {access}") for access in (0, 1)]
+    for process in processes:
+        process.expect("ready")
+    # The driver takes the CQs in the order of their numbers.
+    last = LastPolls(hca)
+    strike(hca)
+    last.outcome()
+    for process in processes:
+        process.signal(signal.SIGUSR1)
+    assert [process.wait().stdout.split()[-1]
+            for process in processes] == ["0", "2048"]
+    activate(lab)
 
 
 def test_overruns_do_not_hide_the_cards_errors(server, hca):

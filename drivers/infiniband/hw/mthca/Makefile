@@ -17,6 +17,7 @@ mthca-features := \
 	$(call mthca-have,DEVL_PARAMS, net/devlink.h, devl_param_driverinit_value_set) \
 	$(call mthca-have,DEVLINK_DRIVER_NAME, net/devlink.h, devlink_info_driver_name_put) \
 	$(call mthca-have,DEVLINK_FEATURES, net/devlink.h, devlink_set_features) \
+	$(call mthca-have,DFL_WQ, linux/workqueue.h, system_dfl_wq) \
 	$(call mthca-have,DMA_HANDLE, rdma/ib_verbs.h, \*reg_user_mr\W[^;]*ib_dmah) \
 	$(call mthca-have,GRACE_ARGUMENT, net/devlink.h, devlink_health_reporter_create[^;]*graceful) \
 	$(call mthca-have,NO_UDATA_IO, rdma/uverbs_ioctl.h, int ib_no_udata_io) \
@@ -30,7 +31,8 @@ mthca-features := \
 	$(call mthca-have,RESIZE_USER_CQ, rdma/ib_verbs.h, resize_user_cq) \
 	$(call mthca-have,RESPOND_UDATA, rdma/uverbs_ioctl.h, _ib_respond_udata) \
 	$(call mthca-have,UMEM_GET_VA, rdma/ib_umem.h, ib_umem_get_va) \
-	$(call mthca-have,VALIDATE_UDATA, rdma/uverbs_ioctl.h, _ib_copy_validate_udata_in)
+	$(call mthca-have,VALIDATE_UDATA, rdma/uverbs_ioctl.h, _ib_copy_validate_udata_in) \
+	$(call mthca-have,ZAP_SPECIAL, linux/mm.h, zap_special_vma_range)
 ccflags-y += $(mthca-features) -I$(src)
 
 obj-$(CONFIG_INFINIBAND_MTHCA) += ib_mthca.o
@@ -47,12 +49,12 @@ ib_mthca-y += $(addprefix queue/, \
 	address.o cq_queue.o flush.o geometry.o srq_queue.o wq.o wqe.o)
 ib_mthca-y += $(addprefix verbs/, \
 	ah.o async.o attributes.o consumers.o cq.o cq_arm.o cq_debugfs.o \
-	cq_flush.o cq_memory.o cq_poll.o cq_recovery.o cq_resize.o \
-	cq_resize_user.o cq_sizing.o cq_wqs.o device_attr.o fast_reg.o \
-	handover.o mad.o mcast.o mr.o pd.o port.o qp.o qp_context.o \
-	qp_events.o qp_recovery.o qp_state.o recv.o restrack.o send.o \
-	send_rare.o send_raw.o srq.o stats.o sysfs.o trial.o ucontext.o \
-	verbs.o)
+	cq_end.o cq_flush.o cq_memory.o cq_poll.o cq_recovery.o cq_resize.o \
+	cq_resize_user.o cq_sizing.o cq_wqs.o device_attr.o doorbells.o \
+	fast_reg.o handover.o mad.o mcast.o mr.o pd.o port.o programs.o qp.o \
+	qp_context.o qp_events.o qp_recovery.o qp_state.o recv.o restrack.o \
+	send.o send_rare.o send_raw.o srq.o stats.o sysfs.o trial.o \
+	ucontext.o verbs.o)
 ib_mthca-y += health.o instance.o main.o naming.o recovery.o reset.o stages.o
 ib_mthca-$(CONFIG_NET_DEVLINK) += devlink.o devlink_health.o devlink_params.o \
 	devlink_resources.o

@@ -24,6 +24,14 @@
 #define pcim_request_all_regions	pci_request_regions
 #endif
 
+#ifndef MTHCA_HAVE_DFL_WQ
+#define system_dfl_wq			system_unbound_wq
+#endif
+
+#ifndef MTHCA_HAVE_ZAP_SPECIAL
+#define zap_special_vma_range		zap_vma_ptes
+#endif
+
 #ifndef MTHCA_HAVE_UMEM_GET_VA
 #define ib_umem_get_va			ib_umem_get
 #endif

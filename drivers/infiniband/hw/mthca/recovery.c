@@ -4,6 +4,7 @@
 #include "devlink.h"
 #include "params.h"
 #include "verbs/handover.h"
+#include "verbs/programs.h"
 
 /* A card that has run for this long starts again with a clean record. */
 #define PROBATION	(5 * 60 * HZ)
@@ -258,10 +259,20 @@ static void stop_at_once(struct mthca_card *card, const char *failure)
 	mutex_unlock(&card->hca_lock);
 }
 
+static void flush_programs(struct mthca_card *card)
+{
+	mutex_lock(&card->hca_lock);
+	if (card->dev)
+		mthca_programs_flush(card->dev);
+	mutex_unlock(&card->hca_lock);
+}
+
 /* Stop the card, and keep recovery from starting it.  If it is parked @for_good, write it off. */
 void mthca_card_park(struct mthca_card *card, const char *failure, bool for_good)
 {
 	WRITE_ONCE(card->plan, MTHCA_PLAN_PARK);
+	if (!failure && !for_good)
+		flush_programs(card);
 	stop_at_once(card, failure);
 
 	mutex_lock(&card->lock);

@@ -8,6 +8,7 @@
 #include "card.h"
 #include "verbs/handover.h"
 #include "verbs/inspect.h"
+#include "verbs/programs.h"
 #include "verbs/verbs.h"
 
 static int bus_resume(struct mthca_card *card)
@@ -224,6 +225,7 @@ void mthca_card_pause(struct mthca_card *card)
 	mthca_abandon(card->dev);
 	mthca_events_pause(card->hca);
 	mthca_health_pause(card);
+	mthca_programs_await_revocation(card->dev);
 	/* For those who arm CQs and write to the DDR without the gate. */
 	synchronize_rcu();
 }
@@ -249,6 +251,7 @@ int mthca_card_resume(struct mthca_card *card)
 		if (err)
 			mthca_cmdq_stop(cmdq);
 		up_write(&cmdq->gate);
+		mthca_tables_trim(card->hca);
 	}
 	if (err)
 		mthca_card_pause(card);

@@ -11,6 +11,8 @@
 #define CQ_DOORBELL	0x20
 #define ARM_ANY		2
 #define ARM_RECORD	2
+#define CARD_OWNS	0x80
+#define CQE_BYTES	32
 
 static struct mthca_create_cq *prepare_cq(struct call *call, struct context *context)
 {
@@ -53,6 +55,33 @@ void rearm(struct context *context, long times)
 				 htobe64(command << 32 | UINT32_MAX), __ATOMIC_RELAXED);
 	}
 	await_signal("done");
+}
+
+/* Make a CQ on a region with @access, and say later how much of that the kernel has changed. */
+void lend_ring(struct context *context, long access)
+{
+	char *ring = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct call region = { .context = context }, cq;
+	struct ib_uverbs_reg_mr *request = (void *)region.request;
+	int changed = 0;
+
+	memset(ring, CARD_OWNS, PAGE);
+	find_verb("reg_mr")->build(&region);
+	request->start = (uintptr_t)ring;
+	request->length = PAGE;
+	request->access_flags = access;
+	if (write_command(find_verb("reg_mr"), &region, context->fd))
+		err(1, "registering the ring");
+
+	prepare_cq(&cq, context)->lkey = ((struct ib_uverbs_reg_mr_resp *)region.reply)->lkey;
+	((struct ib_uverbs_create_cq *)cq.request)->cqe = PAGE / CQE_BYTES / 2 - 1;
+	if (write_command(find_verb("create_cq"), &cq, context->fd))
+		err(1, "making a CQ");
+
+	await_signal("ready");
+	for (int i = 0; i < PAGE; i++)
+		changed += ring[i] != (char)CARD_OWNS;
+	printf("changed: %d\n", changed);
 }
 
 static uint32_t *new_pdn;

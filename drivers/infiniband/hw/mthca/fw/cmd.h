@@ -197,6 +197,16 @@ static inline unsigned int mthca_cmdq_enter(struct mthca_cmdq *cmdq)
 	return memalloc_noio_save();
 }
 
+/* False if the gate is shut, or is about to be. */
+static inline bool mthca_cmdq_try_enter(struct mthca_cmdq *cmdq, unsigned int *scope)
+{
+	if (!down_read_trylock(&cmdq->gate))
+		return false;
+
+	*scope = memalloc_noio_save();
+	return true;
+}
+
 static inline void mthca_cmdq_leave(struct mthca_cmdq *cmdq, unsigned int scope)
 {
 	memalloc_noio_restore(scope);

@@ -145,40 +145,59 @@ void mthca_record_free(struct mthca_records *records, struct mthca_record_ref *r
 	ida_free(&records->used[upper], mirror(ref->index, upper));
 }
 
-/* The functions for a user's records enter the gate themselves, as pinning may wait. */
 void mthca_user_records_init(struct mthca_user_records *records,
-			     struct mthca_table *contexts, u32 uar, u32 life)
+			     struct mthca_table *contexts, u32 uar)
 {
 	init_area(&records->area, contexts, uar);
 	mutex_init(&records->area.lock);
-	records->life = life;
 }
 
+/* Give the card the pages that it lacks.  Context: inside the gate, and one call at a time. */
+int mthca_user_records_give(struct mthca_user_records *records)
+{
+	struct mthca_record_area *area = &records->area;
+	unsigned int i;
+	int err;
+
+	for (i = 0; i < MTHCA_RECORD_PAGES; i++) {
+		/* Pairs with pin_user_page(). */
+		struct ib_umem *umem = smp_load_acquire(&records->pages[i]);
+		dma_addr_t dma;
+
+		if (!umem || mthca_cmdq_knows(area->cmdq, records->lives[i]))
+			continue;
+
+		dma = sg_dma_address(umem->sgt_append.sgt.sgl) + ib_umem_offset(umem);
+		err = mthca_map_icm_page(area->cmdq, dma, page_address_in_icm(area, i));
+		if (err)
+			return err;
+		records->lives[i] = area->cmdq->life;
+	}
+	return 0;
+}
+
+/* Context: outside the gate. */
 void mthca_user_records_cleanup(struct mthca_user_records *records)
 {
 	struct mthca_cmdq *cmdq = records->area.cmdq;
 	unsigned int i, scope;
 
 	for (i = 0; i < MTHCA_RECORD_PAGES; i++) {
-		if (!records->pages[i])
-			continue;
-
-		scope = mthca_cmdq_enter(cmdq);
-		if (mthca_cmdq_knows(cmdq, records->life))
-			unmap_page(&records->area, i);
-		mthca_cmdq_leave(cmdq, scope);
+		if (records->pages[i] && mthca_cmdq_knows(cmdq, records->lives[i])) {
+			scope = mthca_cmdq_enter(cmdq);
+			if (mthca_cmdq_knows(cmdq, records->lives[i]))
+				unmap_page(&records->area, i);
+			mthca_cmdq_leave(cmdq, scope);
+		}
 		ib_umem_release(records->pages[i]);
 	}
 }
 
-static int add_user_page(struct mthca_user_records *records, struct ib_device *ibdev,
+static int pin_user_page(struct mthca_user_records *records, struct ib_device *ibdev,
 			 unsigned int i, u64 address, const char *verb)
 {
 	struct mthca_record_area *area = &records->area;
 	struct ib_umem *umem;
-	unsigned int scope;
-	dma_addr_t dma;
-	int err = 0;
 
 	lockdep_assert_held(&area->lock);
 	lockdep_assert_not_held(&area->cmdq->gate);
@@ -188,20 +207,13 @@ static int add_user_page(struct mthca_user_records *records, struct ib_device *i
 		return mthca_refuse(area->cmdq->log, PTR_ERR(umem), verb,
 				    "cannot pin the doorbell page at %#llx: %pe", address, umem);
 
-	dma = sg_dma_address(umem->sgt_append.sgt.sgl) + ib_umem_offset(umem);
-	scope = mthca_cmdq_enter(area->cmdq);
-	if (mthca_cmdq_knows(area->cmdq, records->life))
-		err = mthca_map_icm_page(area->cmdq, dma, page_address_in_icm(area, i));
-	mthca_cmdq_leave(area->cmdq, scope);
-	if (err)
-		ib_umem_release(umem);
-	else
-		records->pages[i] = umem;
-	return err;
+	/* Pairs with mthca_user_records_give(). */
+	smp_store_release(&records->pages[i], umem);
+	return 0;
 }
 
-/* Let the card see record @index, which user space keeps in its page @page. */
-int mthca_user_record_map(struct mthca_user_records *records, struct ib_device *ibdev,
+/* Get hold of record @index, which user space keeps in its page @page. */
+int mthca_user_record_pin(struct mthca_user_records *records, struct ib_device *ibdev,
 			  struct mthca_record_ref *ref, u32 index, u64 page,
 			  const char *verb)
 {
@@ -222,7 +234,7 @@ int mthca_user_record_map(struct mthca_user_records *records, struct ib_device *
 	i = array_index_nospec(i, MTHCA_RECORD_PAGES);
 	mutex_lock(&records->area.lock);
 	if (!records->pages[i])
-		err = add_user_page(records, ibdev, i, page, verb);
+		err = pin_user_page(records, ibdev, i, page, verb);
 	else if (records->pages[i]->address != page)
 		err = mthca_refuse(log, -EINVAL, verb,
 				   "doorbell page %u is already at another address", i);

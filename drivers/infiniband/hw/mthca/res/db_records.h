@@ -30,8 +30,8 @@ struct mthca_records {
 
 struct mthca_user_records {
 	struct mthca_record_area area;
-	u32 life;		/* of the card that has the pages */
 	struct ib_umem *pages[MTHCA_RECORD_PAGES];
+	u32 lives[MTHCA_RECORD_PAGES];	/* in which the card was given each, or 0 */
 };
 
 /* @record is NULL in Tavor mode and for a user's queue. */
@@ -49,9 +49,10 @@ int mthca_record_alloc(struct mthca_records *records, struct mthca_record_ref *r
 void mthca_record_free(struct mthca_records *records, struct mthca_record_ref *ref);
 
 void mthca_user_records_init(struct mthca_user_records *records,
-			     struct mthca_table *contexts, u32 uar, u32 life);
+			     struct mthca_table *contexts, u32 uar);
+int mthca_user_records_give(struct mthca_user_records *records);
 void mthca_user_records_cleanup(struct mthca_user_records *records);
-int mthca_user_record_map(struct mthca_user_records *records, struct ib_device *ibdev,
+int mthca_user_record_pin(struct mthca_user_records *records, struct ib_device *ibdev,
 			  struct mthca_record_ref *ref, u32 index, u64 page,
 			  const char *verb);
 struct mthca_record mthca_user_record_read(struct mthca_user_records *records,

@@ -96,6 +96,7 @@ int mthca_events_start(struct mthca_hca *hca);
 int mthca_events_resume(struct mthca_hca *hca);
 void mthca_events_stop(struct mthca_hca *hca);
 
+void mthca_tables_trim(struct mthca_hca *hca);
 void mthca_events_pause(struct mthca_hca *hca);
 void mthca_resources_free(struct mthca_hca *hca);
 

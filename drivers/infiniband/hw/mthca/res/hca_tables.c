@@ -203,6 +203,15 @@ int mthca_tables_resume(struct mthca_hca *hca)
 	return err;
 }
 
+/* For whoever has opened the gate again. */
+void mthca_tables_trim(struct mthca_hca *hca)
+{
+	unsigned int i;
+
+	for (i = 0; i < MTHCA_NR_TABLES; i++)
+		mthca_table_trim(&hca->tables[i]);
+}
+
 void mthca_tables_stop(struct mthca_hca *hca)
 {
 	release_tables(hca, MTHCA_NR_TABLES);

@@ -132,15 +132,25 @@ static int get_piece(struct mthca_table *table, unsigned long i)
 	return err;
 }
 
-static void put_pieces(struct mthca_table *table, unsigned long i, unsigned long end)
+/* While the gate is shut, a piece stays for mthca_table_trim(). */
+static void drop_if_unused(struct mthca_table *table, unsigned long i, struct piece *piece)
 {
 	lockdep_assert_held(&table->lock);
 
+	if (piece->users || !down_read_trylock(&table->cmdq->gate))
+		return;
+
+	drop_piece(table, i, piece);
+	up_read(&table->cmdq->gate);
+}
+
+static void put_pieces(struct mthca_table *table, unsigned long i, unsigned long end)
+{
 	for (; i < end; i++) {
 		struct piece *piece = xa_load(&table->pieces, i);
 
-		if (!--piece->users)
-			drop_piece(table, i, piece);
+		piece->users--;
+		drop_if_unused(table, i, piece);
 	}
 }
 
@@ -175,6 +185,7 @@ int mthca_table_get(struct mthca_table *table, u32 first, u32 count)
 	return err;
 }
 
+/* This needs no gate, and does not wait for it. */
 void mthca_table_put(struct mthca_table *table, u32 first, u32 count)
 {
 	if (!table->in_icm || !count)
@@ -212,6 +223,18 @@ int mthca_table_resume(struct mthca_table *table)
 			return err;
 	}
 	return 0;
+}
+
+/* Free the pieces whose last entries were put while the gate was shut. */
+void mthca_table_trim(struct mthca_table *table)
+{
+	struct piece *piece;
+	unsigned long i;
+
+	mutex_lock(&table->lock);
+	xa_for_each(&table->pieces, i, piece)
+		drop_if_unused(table, i, piece);
+	mutex_unlock(&table->lock);
 }
 
 /* The memory goes at once.  Entries that a consumer still holds can be put later. */

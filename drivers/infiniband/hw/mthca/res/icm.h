@@ -39,6 +39,7 @@ int mthca_map_icm_page(struct mthca_cmdq *cmdq, dma_addr_t page, u64 icm_address
 int mthca_table_init(struct mthca_table *table, struct mthca_cmdq *cmdq,
 		     const struct mthca_extent *at, bool in_icm);
 int mthca_table_resume(struct mthca_table *table);
+void mthca_table_trim(struct mthca_table *table);
 void mthca_table_cleanup(struct mthca_table *table);
 int mthca_table_get(struct mthca_table *table, u32 first, u32 count);
 void mthca_table_put(struct mthca_table *table, u32 first, u32 count);

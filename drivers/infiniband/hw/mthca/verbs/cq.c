@@ -4,6 +4,7 @@
 #include <linux/debugfs.h>
 
 #include "cq.h"
+#include "programs.h"
 
 #define VERB "create_cq"
 
@@ -53,7 +54,7 @@ void mthca_cq_wake_if_waiting(struct mthca_cq *cq)
 {
 	struct mthca_record record;
 
-	if (!mthca_cq_is_user(cq) || mthca_is_stale(cq->context))
+	if (!mthca_cq_is_user(cq) || mthca_cq_is_lost(cq))
 		return;
 
 	record = mthca_user_record_read(&cq->context->records, &cq->arm_record);
@@ -108,6 +109,8 @@ void mthca_cq_fail(struct mthca_cq *cq, bool overrun)
 			     cq->owner);
 	}
 	raise_error(&cq->ibcq);
+	if (mthca_cq_condemn(cq))
+		mthca_end_cqs_soon(mthca_cq_dev(cq));
 }
 
 /* Called by the listener.  False if there is no such CQ. */
@@ -131,7 +134,7 @@ void mthca_cq_recheck(struct mthca_cq *cq)
 	struct mthca_cq_context context;
 	u32 health;
 
-	if (mthca_is_stale(cq->context) || READ_ONCE(cq->failed) || mthca_cq_query(cq, &context))
+	if (mthca_cq_is_lost(cq) || READ_ONCE(cq->failed) || mthca_cq_query(cq, &context))
 		return;
 
 	health = be32_get_bits(context.flags, MTHCA_CQ_HEALTH);
@@ -181,11 +184,11 @@ static int prepare_user(struct mthca_cq *cq, struct ib_udata *udata)
 	snprintf(cq->owner, sizeof(cq->owner), "%s[%d]", current->comm, task_tgid_nr(current));
 	cq->depth = mthca_cq_depth_for(cq->requested);
 	cq->ring_pdn = request.pdn;
-	cq->ring_key = request.lkey;
+	mthca_cq_claim_ring(cq, request.lkey);
 
-	return mthca_user_record_map(&caller->records, &dev->ibdev, &cq->consumer_record,
+	return mthca_user_record_pin(&caller->records, &dev->ibdev, &cq->consumer_record,
 				     request.set_db_index, request.set_db_page, VERB) ?:
-	       mthca_user_record_map(&caller->records, &dev->ibdev, &cq->arm_record,
+	       mthca_user_record_pin(&caller->records, &dev->ibdev, &cq->arm_record,
 				     request.arm_db_index, request.arm_db_page, VERB);
 }
 
@@ -263,9 +266,9 @@ static int install_cq(struct mthca_cq *cq)
 	}
 
 	cq->ibcq.cqe = cq->depth;
+	cq->life = mthca_dev_cmdq(dev)->life;
 	mthca_eqs_hook(&dev->hca->eqs, &cq->hook);
-	/* The place is reserved, so this cannot fail. */
-	xa_store(&dev->cqs, index_of(cq), cq, GFP_KERNEL);
+	mthca_list(&dev->cqs, index_of(cq), cq, !mthca_cq_is_user(cq));
 	/* Pairs with mthca_set_min_cq_depth(). */
 	smp_mb();
 	return 0;
@@ -305,7 +308,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 {
 	struct mthca_dev *dev = to_mthca(ibcq->device);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
-	unsigned int scope;
+	unsigned int scope = MTHCA_OUTSIDE;
 	int cqn, err;
 
 	err = check_attr(dev, attr);
@@ -320,10 +323,10 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 
 	if (cq->context)
 		err = prepare_user(cq, mthca_cq_call_udata(call));
-
-	scope = mthca_enter(dev);
 	if (!err)
-		err = cq->context ? mthca_check_fresh(cq->context, VERB) : prepare_kernel(cq);
+		err = mthca_enter_for_queue(dev, cq->context, VERB, &scope);
+	if (!err && !cq->context)
+		err = prepare_kernel(cq);
 	if (!err)
 		err = install_cq(cq);
 	/* min_cq_depth may have been written before the CQ could be found. */
@@ -364,9 +367,9 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	debugfs_remove(cq->debugfs);
 	mthca_silence_cq(ibcq);
 
-	scope = mthca_enter(dev);
+	scope = mthca_enter_unless(dev, mthca_cq_is_lost(cq));
 	mthca_unlist(dev, &dev->cqs, index_of(cq));
-	if (!mthca_is_stale(cq->context))
+	if (!mthca_cq_is_lost(cq))
 		mthca_fw_hw2sw_cq(mthca_dev_cmdq(dev), cq->hook.cqn);
 	mthca_table_put(mthca_dev_table(dev, MTHCA_TABLE_CQ), index_of(cq), 1);
 	unprepare_cq(cq);

@@ -45,6 +45,14 @@ struct mthca_cq_saved {
 	u32 size;
 };
 
+/* How far the driver has come in making the polls of a user CQ fail; see cq_end.c. */
+enum mthca_cq_end {
+	MTHCA_CQ_IN_USE,
+	MTHCA_CQ_CONDEMNED,	/* the card writes no more, and the owner has had its event */
+	MTHCA_CQ_DRAINING,	/* it has been woken, and has true CQEs left to poll */
+	MTHCA_CQ_ENDED,
+};
+
 /**
  * struct mthca_cq - a completion queue
  * @ibcq: the core's part
@@ -79,12 +87,16 @@ struct mthca_cq_saved {
  * @requested: how many its owner asked for
  * @floor: min_cq_depth when it was created, or when that was last written
  * @ring_key: a user CQ's
+ * @old_ring_key: and the one before its last resize
  * @resizes: how often the depth has changed
  * @migrated: the CQEs that were moved then
  * @last_migrated: and those of the last time
  * @cramped: it has been logged that cq_autosize could not make room
  * @silenced: its handler has run for the last time
  * @context: a user CQ's; NULL for a kernel CQ
+ * @life: in which a user CQ was created
+ * @end: see &enum mthca_cq_end
+ * @unpolled: while it is draining, a digest of the true CQEs that were last seen
  * @ring_pdn: the PD of a user CQ's ring
  * @debugfs: a kernel CQ's directory
  * @owner: the module or program that created it
@@ -129,6 +141,7 @@ struct mthca_cq {
 	u32 requested;
 	u32 floor;
 	u32 ring_key;
+	u32 old_ring_key;
 	u64 resizes;
 	u64 migrated;
 	u32 last_migrated;
@@ -136,6 +149,9 @@ struct mthca_cq {
 
 	bool silenced;
 	struct mthca_ucontext *context;
+	u32 life;
+	enum mthca_cq_end end;
+	u32 unpolled;
 	u32 ring_pdn;
 	struct dentry *debugfs;
 	char owner[32];
@@ -154,6 +170,18 @@ static inline struct mthca_dev *mthca_cq_dev(struct mthca_cq *cq)
 static inline bool mthca_cq_is_user(const struct mthca_cq *cq)
 {
 	return cq->context;
+}
+
+static inline bool mthca_cq_is_lost(const struct mthca_cq *cq)
+{
+	return mthca_is_lost(cq->context, cq->life);
+}
+
+static inline bool mthca_cq_is_ending(const struct mthca_cq *cq)
+{
+	enum mthca_cq_end end = READ_ONCE(cq->end);
+
+	return end == MTHCA_CQ_CONDEMNED || end == MTHCA_CQ_DRAINING;
 }
 
 /* The depth that a kernel CQ's owner counts on. */
@@ -337,6 +365,11 @@ void mthca_set_cq_autosize(struct mthca_dev *dev, bool on);
 
 /* cq_resize_user.c */
 int mthca_cq_resize_user(struct mthca_cq *cq, u32 depth, u32 key);
+
+/* cq_end.c */
+void mthca_cq_claim_ring(struct mthca_cq *cq, u32 key);
+bool mthca_cq_condemn(struct mthca_cq *cq);
+bool mthca_cq_advance_end(struct mthca_cq *cq, bool at_once);
 
 /* cq_poll.c */
 int mthca_tavor_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc);

@@ -172,7 +172,7 @@ int mthca_cq_resize_to(struct mthca_cq *cq, u32 depth, u32 key)
 	mthca_assert_inside(mthca_cq_dev(cq));
 	lockdep_assert_held(&cq->resize_lock);
 
-	if (mthca_is_stale(cq->context) || READ_ONCE(cq->failed))
+	if (READ_ONCE(cq->failed))
 		err = -EIO;
 	else if (mthca_cq_is_user(cq))
 		err = mthca_cq_resize_user(cq, depth, key);
@@ -227,11 +227,12 @@ static int try_resize(struct mthca_cq *cq, s64 entries, u32 least, u32 key)
 static int resize_on_request(struct mthca_cq *cq, s64 entries, u32 key, bool by_owner)
 {
 	struct mthca_dev *dev = mthca_cq_dev(cq);
-	unsigned int scope = mthca_enter(dev);
+	unsigned int scope = mthca_enter_unless(dev, mthca_cq_is_lost(cq));
 	int err;
 
 	mutex_lock(&cq->resize_lock);
-	err = try_resize(cq, entries, by_owner ? 1 : mthca_cq_promised(cq), key);
+	err = mthca_check_alive(cq->context, cq->life, VERB) ?:
+	      try_resize(cq, entries, by_owner ? 1 : mthca_cq_promised(cq), key);
 	if (err)
 		mthca_count(dev->log, MTHCA_CQ_RESIZES_REFUSED);
 	else if (by_owner)

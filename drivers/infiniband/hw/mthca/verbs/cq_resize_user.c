@@ -89,6 +89,6 @@ int mthca_cq_resize_user(struct mthca_cq *cq, u32 depth, u32 key)
 	}
 
 	WRITE_ONCE(cq->depth, depth);
-	cq->ring_key = key;
+	mthca_cq_claim_ring(cq, key);
 	return 0;
 }

@@ -142,7 +142,8 @@ static void stop_and_purge(struct mthca_cq *cq, struct mthca_wq *wq)
 	unsigned long flags;
 	bool queued;
 
-	mthca_assert_inside(mthca_cq_dev(cq));
+	if (!mthca_cq_is_lost(cq))
+		mthca_assert_inside(mthca_cq_dev(cq));
 
 	spin_lock_irq(&wq->lock);
 	flags = mthca_cq_lock(cq);

@@ -84,6 +84,32 @@ struct mthca_trial {
 };
 
 /**
+ * struct mthca_programs - the processes that have the device open
+ * @contexts: by UAR
+ * @evicted: the core is about to close them all, so they may start nothing
+ * @lost_life: the last of the card's lives that has ended
+ * @revoke: then takes the doorbells from the processes
+ * @revoked_life: the last life for which it has done so
+ * @awaited_life: and the last for which recovery has waited for that
+ * @end: then tells them, and makes their polls fail
+ * @told_life: the last life for which it has told them
+ * @end_delay: the jiffies after which it looks again at CQs that are not yet empty
+ */
+struct mthca_programs {
+	/** @lock: keeps a context in @contexts */
+	struct mutex lock;
+	struct xarray contexts;
+	bool evicted;
+	u32 lost_life;
+	struct work_struct revoke;
+	u32 revoked_life;
+	u32 awaited_life;
+	struct delayed_work end;
+	u32 told_life;
+	unsigned long end_delay;
+};
+
+/**
  * struct mthca_dev - an RDMA device, which outlives its card's resets
  * @ibdev: the core's part
  * @hca: the card
@@ -96,12 +122,12 @@ struct mthca_trial {
  * @cqns: the numbers of CQs
  * @qpns: the numbers of QPs, but for the special ones
  * @srqns: the numbers of SRQs
- * @contexts: by UAR
  * @cqs: by index
  * @qps: likewise
  * @srqs: likewise
  * @dma_mrs: likewise
  * @fast_mrs: likewise
+ * @programs: see &struct mthca_programs
  * @written_off: nobody is going to bring the card back, so no connection waits for it
  * @traps_error: why a port could not get the agents that send its traps, or 0
  * @trial: see &struct mthca_trial
@@ -137,14 +163,14 @@ struct mthca_dev {
 	struct mthca_numbers srqns;
 	/** @floor_lock: held to change min_cq_depth */
 	struct mutex floor_lock;
-	/** @objects_lock: keeps a context, CQ, QP, SRQ or DMA MR in its array */
+	/** @objects_lock: keeps a CQ, QP, SRQ or DMA MR in its array */
 	struct mutex objects_lock;
-	struct xarray contexts;
 	struct xarray cqs;
 	struct xarray qps;
 	struct xarray srqs;
 	struct xarray dma_mrs;
 	struct xarray fast_mrs;
+	struct mthca_programs programs;
 	bool written_off;
 	int traps_error;
 	struct mthca_trial trial;
@@ -207,15 +233,42 @@ static inline unsigned int mthca_enter(struct mthca_dev *dev)
 	return mthca_cmdq_enter(mthca_dev_cmdq(dev));
 }
 
-static inline void mthca_leave(struct mthca_dev *dev, unsigned int scope)
+/* The scope of a caller that has not entered. */
+#define MTHCA_OUTSIDE UINT_MAX
+
+/*
+ * Recovery has no use for an object that a process has @lost, so the process can
+ * deal with it outside the gate, and need not wait for the reset.
+ */
+static inline unsigned int mthca_enter_unless(struct mthca_dev *dev, bool lost)
 {
-	mthca_cmdq_leave(mthca_dev_cmdq(dev), scope);
+	return lost ? MTHCA_OUTSIDE : mthca_enter(dev);
 }
 
-/* Take an object out of one of the device's arrays, inside the gate. */
+static inline void mthca_leave(struct mthca_dev *dev, unsigned int scope)
+{
+	if (scope != MTHCA_OUTSIDE)
+		mthca_cmdq_leave(mthca_dev_cmdq(dev), scope);
+}
+
+/* Marks the kernel's objects in the arrays.  Only those stay put while the gate is shut. */
+#define MTHCA_OF_KERNEL XA_MARK_1
+
+#define mthca_for_each_of_kernel(objects, index, object) \
+	xa_for_each_marked(objects, index, object, MTHCA_OF_KERNEL)
+
+/* Put an object in the place that was reserved for it, which cannot fail. */
+static inline void mthca_list(struct xarray *objects, u32 index, void *object, bool of_kernel)
+{
+	xa_store(objects, index, object, GFP_KERNEL);
+	if (of_kernel)
+		xa_set_mark(objects, index, MTHCA_OF_KERNEL);
+}
+
 static inline void mthca_unlist(struct mthca_dev *dev, struct xarray *objects, u32 index)
 {
-	mthca_assert_inside(dev);
+	if (xa_get_mark(objects, index, MTHCA_OF_KERNEL))
+		mthca_assert_inside(dev);
 
 	mutex_lock(&dev->objects_lock);
 	xa_erase(objects, index);

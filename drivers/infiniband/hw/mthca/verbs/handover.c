@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Taking the verbs' objects from a dead card, and handing them to the next.  To
- * kernel consumers the time between is a pulled cable.  Processes' objects are
- * not handed over, since the driver does not know what is in their rings.
+ * kernel consumers the time between is a pulled cable.  Processes' objects
+ * take no part in it; see programs.c.
  */
 
 #include "device_attr.h"
@@ -11,6 +11,7 @@
 #include "mcast.h"
 #include "mr.h"
 #include "port.h"
+#include "programs.h"
 #include "qp.h"
 #include "srq.h"
 
@@ -27,7 +28,6 @@ int mthca_bind_special_qps(struct mthca_dev *dev, bool bind)
 
 static void take_objects(struct mthca_dev *dev)
 {
-	struct mthca_ucontext *context;
 	struct mthca_srq *srq;
 	struct mthca_cq *cq;
 	struct mthca_qp *qp;
@@ -36,22 +36,17 @@ static void take_objects(struct mthca_dev *dev)
 
 	mthca_assert_shut(dev);
 
-	xa_for_each(&dev->contexts, index, context)
-		mthca_revoke_doorbells(context);
-
 	mthca_announce(dev, IB_EVENT_DEVICE_FATAL, 0);
 	rdma_for_each_port(&dev->ibdev, port)
 		mthca_announce(dev, IB_EVENT_PORT_ERR, port);
+	mthca_programs_abandon(dev);
 
-	xa_for_each(&dev->cqs, index, cq)
-		if (!mthca_cq_is_user(cq))
-			mthca_cq_abandon(cq);
-	xa_for_each(&dev->srqs, index, srq)
-		if (!mthca_owner(srq->ibsrq.pd))
-			mthca_srq_abandon(srq);
-	xa_for_each(&dev->qps, index, qp) {
-		if (!mthca_qp_is_user(qp))
-			mthca_qp_abandon(qp);
+	mthca_for_each_of_kernel(&dev->cqs, index, cq)
+		mthca_cq_abandon(cq);
+	mthca_for_each_of_kernel(&dev->srqs, index, srq)
+		mthca_srq_abandon(srq);
+	mthca_for_each_of_kernel(&dev->qps, index, qp) {
+		mthca_qp_abandon(qp);
 		cond_resched();
 	}
 	mod_delayed_work(dev->hca->workqueue, &dev->break_stranded, 0);
@@ -84,7 +79,7 @@ static unsigned long break_those_due(struct mthca_dev *dev)
 	struct mthca_qp *qp;
 
 	mutex_lock(&dev->objects_lock);
-	xa_for_each(&dev->qps, index, qp) {
+	mthca_for_each_of_kernel(&dev->qps, index, qp) {
 		next = min_not_zero(next, mthca_qp_break_if_due(qp));
 		cond_resched();
 	}
@@ -131,15 +126,12 @@ static int give_queues(struct mthca_dev *dev)
 	unsigned long index;
 	int err = 0;
 
-	xa_for_each(&dev->cqs, index, cq)
-		if (!mthca_cq_is_user(cq))
-			err = err ?: mthca_cq_hand_over(cq);
-	xa_for_each(&dev->srqs, index, srq)
-		if (!mthca_owner(srq->ibsrq.pd))
-			err = err ?: mthca_srq_hand_over(srq);
-	xa_for_each(&dev->qps, index, qp)
-		if (!mthca_qp_is_user(qp))
-			err = err ?: mthca_qp_hand_over(qp);
+	mthca_for_each_of_kernel(&dev->cqs, index, cq)
+		err = err ?: mthca_cq_hand_over(cq);
+	mthca_for_each_of_kernel(&dev->srqs, index, srq)
+		err = err ?: mthca_srq_hand_over(srq);
+	mthca_for_each_of_kernel(&dev->qps, index, qp)
+		err = err ?: mthca_qp_hand_over(qp);
 	return err;
 }
 
@@ -151,15 +143,12 @@ static void resume_queues(struct mthca_dev *dev)
 	struct mthca_qp *qp;
 	unsigned long index;
 
-	xa_for_each(&dev->cqs, index, cq)
-		if (!mthca_cq_is_user(cq))
-			mthca_cq_resume(cq);
-	xa_for_each(&dev->srqs, index, srq)
-		if (!mthca_owner(srq->ibsrq.pd))
-			mthca_srq_resume(srq);
-	xa_for_each(&dev->qps, index, qp) {
-		if (!mthca_qp_is_user(qp))
-			mthca_qp_resume(qp);
+	mthca_for_each_of_kernel(&dev->cqs, index, cq)
+		mthca_cq_resume(cq);
+	mthca_for_each_of_kernel(&dev->srqs, index, srq)
+		mthca_srq_resume(srq);
+	mthca_for_each_of_kernel(&dev->qps, index, qp) {
+		mthca_qp_resume(qp);
 		cond_resched();
 	}
 }

@@ -82,9 +82,8 @@ static struct ib_mad_agent *swap_agent(struct mthca_port *port, bool general,
 	return agent;
 }
 
-static void remove_trap_agents(struct ib_device *ibdev, void *unused)
+void mthca_remove_trap_agents(struct mthca_dev *dev)
 {
-	struct mthca_dev *dev = to_mthca(ibdev);
 	unsigned int i;
 
 	for (i = 0; i < 2 * dev->ibdev.phys_port_cnt; i++) {
@@ -95,13 +94,9 @@ static void remove_trap_agents(struct ib_device *ibdev, void *unused)
 	}
 }
 
-static int add_trap_agents(struct ib_device *ibdev)
+int mthca_add_trap_agents(struct mthca_dev *dev)
 {
-	struct mthca_dev *dev = to_mthca(ibdev);
 	unsigned int i;
-
-	if (!mthca_is_ours(ibdev))
-		return -EOPNOTSUPP;
 
 	for (i = 0; i < 2 * dev->ibdev.phys_port_cnt; i++) {
 		struct ib_mad_agent *agent;
@@ -111,7 +106,7 @@ static int add_trap_agents(struct ib_device *ibdev)
 					      NULL, 0, trap_sent, NULL, NULL, 0);
 		if (IS_ERR(agent)) {
 			dev_err(dev->log->dev, "port %u has no management QPs: %pe\n", port, agent);
-			remove_trap_agents(ibdev, NULL);
+			mthca_remove_trap_agents(dev);
 			WRITE_ONCE(dev->traps_error, PTR_ERR(agent));
 			return PTR_ERR(agent);
 		}
@@ -119,17 +114,6 @@ static int add_trap_agents(struct ib_device *ibdev)
 	}
 	return 0;
 }
-
-/*
- * The agents sit on the core's management QPs, which it destroys and makes again
- * when the device moves to another network namespace.  As a client of its own
- * device, the driver is told in the right order.
- */
-struct ib_client mthca_trap_client = {
-	.name = KBUILD_MODNAME,
-	.add = add_trap_agents,
-	.remove = remove_trap_agents,
-};
 
 static bool is_for_firmware(const struct ib_mad_hdr *header)
 {

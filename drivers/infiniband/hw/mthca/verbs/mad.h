@@ -5,7 +5,8 @@
 
 #include "dev.h"
 
-extern struct ib_client mthca_trap_client;
+int mthca_add_trap_agents(struct mthca_dev *dev);
+void mthca_remove_trap_agents(struct mthca_dev *dev);
 
 int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct ib_wc *wc,
 		      const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,

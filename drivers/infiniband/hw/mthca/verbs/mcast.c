@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Multicast groups.  The driver keeps them by GID, and places in the card's table
- * those that have a member on the card; it never reads an entry back.  The lower
- * half of that table holds the heads of hash chains, and the upper half the groups
- * that collide.
+ * Multicast groups.  The driver keeps them by GID, and places them in the card's
+ * table; it never reads an entry back.  The lower half of that table holds the
+ * heads of hash chains, and the upper half the groups that collide.
  */
 
 #include "mcast.h"
@@ -14,7 +13,6 @@
 struct member {
 	u32 qpn : 24;
 	u32 of_process : 1;
-	u32 stale : 1;
 	/*
 	 * The core holds a QP until each attach has had its detach, and a
 	 * process can attach it to one group under several LIDs.
@@ -65,22 +63,12 @@ static struct member *find_member(struct group *group, struct ib_qp *ibqp)
 	return NULL;
 }
 
-static bool has_member_on_card(const struct group *group)
-{
-	u32 i;
-
-	for (i = 0; i < group->nr_members; i++)
-		if (!group->members[i].stale)
-			return true;
-	return false;
-}
-
 /* Without @group, the entry is emptied. */
 static int write_entry(struct mthca_dev *dev, u32 index, const struct group *group,
 		       bool takes_away)
 {
 	struct mthca_group_entry entry = {};
-	u32 i, count = 0;
+	u32 i;
 
 	mthca_assert_inside(dev);
 
@@ -89,9 +77,8 @@ static int write_entry(struct mthca_dev *dev, u32 index, const struct group *gro
 					      MTHCA_GROUP_NEXT);
 		memcpy(entry.mgid, group->gid.raw, sizeof(entry.mgid));
 		for (i = 0; i < group->nr_members; i++)
-			if (!group->members[i].stale)
-				entry.member[count++] = cpu_to_be32(MTHCA_GROUP_MEMBER_VALID |
-								    group->members[i].qpn);
+			entry.member[i] = cpu_to_be32(MTHCA_GROUP_MEMBER_VALID |
+						      group->members[i].qpn);
 	}
 
 	return mthca_fw_write_mgm(mthca_dev_cmdq(dev), index, &entry, takes_away);
@@ -202,13 +189,9 @@ static void displace_group(struct mthca_dev *dev, struct group *group)
 static int check_room(struct mthca_dev *dev)
 {
 	const struct mthca_numbers *overflow = &dev->groups.overflow;
-	struct group *group, *next;
-	u32 count = 0;
 
-	for_each_group(dev, group, next)
-		count += has_member_on_card(group);
 	return mthca_check_limit(dev->log, VERB, "while the card is away, the number of groups",
-				 count, overflow->size - overflow->first + 1);
+				 dev->groups.count, overflow->size - overflow->first + 1);
 }
 
 static int add_member(struct mthca_dev *dev, struct group *group, struct ib_qp *ibqp)
@@ -280,7 +263,7 @@ static int detach_member(struct mthca_dev *dev, struct ib_qp *ibqp, const union 
 		return 0;
 
 	*member = group->members[--group->nr_members];
-	if (group->placed && has_member_on_card(group))
+	if (group->placed && group->nr_members)
 		write_entry(dev, group->index, group, true);
 	else if (group->placed)
 		displace_group(dev, group);
@@ -288,15 +271,22 @@ static int detach_member(struct mthca_dev *dev, struct ib_qp *ibqp, const union 
 	return 0;
 }
 
+/*
+ * A QP that is lost must be refused.  ibacm would otherwise take its own for sound, and
+ * keep its clients waiting for sends that never complete.
+ */
 int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
-	unsigned int scope = mthca_enter(dev);
-	int err;
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	unsigned int scope = mthca_enter_unless(dev, mthca_qp_is_lost(qp));
+	int err = mthca_qp_check_alive(qp, VERB);
 
-	mutex_lock(&dev->groups.lock);
-	err = mthca_check_fresh(mthca_owner(ibqp->pd), VERB) ?: attach_member(dev, ibqp, gid);
-	mutex_unlock(&dev->groups.lock);
+	if (!err) {
+		mutex_lock(&dev->groups.lock);
+		err = attach_member(dev, ibqp, gid);
+		mutex_unlock(&dev->groups.lock);
+	}
 	mthca_leave(dev, scope);
 	return err;
 }
@@ -304,26 +294,40 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
-	unsigned int scope = mthca_enter(dev);
-	int err;
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	unsigned int scope = mthca_enter_unless(dev, mthca_qp_is_lost(qp));
+	int err = 0;
 
-	mutex_lock(&dev->groups.lock);
-	err = detach_member(dev, ibqp, gid);
-	mutex_unlock(&dev->groups.lock);
+	if (!mthca_qp_is_lost(qp)) {
+		mutex_lock(&dev->groups.lock);
+		err = detach_member(dev, ibqp, gid);
+		mutex_unlock(&dev->groups.lock);
+	}
 	mthca_leave(dev, scope);
 	return err;
+}
+
+static void drop_processes(struct group *group)
+{
+	u32 i = group->nr_members;
+
+	while (i--)
+		if (group->members[i].of_process)
+			group->members[i] = group->members[--group->nr_members];
 }
 
 /* The card has forgotten its table, and processes' QPs for good.  The gate is shut. */
 void mthca_groups_abandon(struct mthca_dev *dev)
 {
-	struct group *group, *next;
-	u32 i;
+	struct rb_node *node = rb_first(&dev->groups.all);
 
-	for_each_group(dev, group, next) {
+	while (node) {
+		struct group *group = rb_entry(node, struct group, node);
+
+		node = rb_next(node);
 		group->placed = false;
-		for (i = 0; i < group->nr_members; i++)
-			group->members[i].stale = group->members[i].of_process;
+		drop_processes(group);
+		free_if_empty(dev, group);
 	}
 	xa_destroy(&dev->groups.chains);
 	ida_destroy(&dev->groups.overflow.ida);
@@ -338,7 +342,7 @@ int mthca_groups_hand_over(struct mthca_dev *dev)
 	mthca_assert_shut(dev);
 
 	for_each_group(dev, group, next)
-		if (!err && has_member_on_card(group))
+		if (!err)
 			err = place_group(dev, group, false);
 	return err;
 }

@@ -15,12 +15,26 @@ static u32 index_of(struct mthca_dev *dev, u32 key)
 
 struct mthca_mr *mthca_find_user_mr(struct mthca_ucontext *context, u32 key)
 {
-	struct mthca_dev *dev = to_mthca(context->ibucontext.device);
-	struct mthca_mr *mr = xa_load(&context->mrs, index_of(dev, key));
+	struct mthca_mr *mr = xa_load(&context->mrs, index_of(mthca_context_dev(context), key));
 
 	lockdep_assert_held(&context->lock);
 
 	return mr && mr->region.key == key ? mr : NULL;
+}
+
+static int write_pages(struct mthca_dev *dev, struct mthca_mr *mr, unsigned int page_shift)
+{
+	struct mthca_mtt_writer writer;
+	struct ib_block_iter block;
+	int err;
+
+	err = mthca_mtt_write_begin(&writer, &dev->hca->regions.mtts, &mr->region.pages);
+	if (err)
+		return err;
+
+	rdma_umem_for_each_dma_block(mr->umem, &block, BIT(page_shift))
+		mthca_mtt_write_page(&writer, rdma_block_iter_dma_address(&block));
+	return mthca_mtt_write_end(&writer);
 }
 
 /*
@@ -33,8 +47,6 @@ static int map_umem(struct mthca_dev *dev, struct mthca_mr *mr,
 	unsigned long sizes = GENMASK(ilog2(MTHCA_LARGE_CHUNK), dev->hca->caps.min_page_shift);
 	unsigned long size = ib_umem_find_best_pgsz(mr->umem, sizes, attr->start);
 	struct mthca_mtts *mtts = &dev->hca->regions.mtts;
-	struct mthca_mtt_writer writer;
-	struct ib_block_iter block;
 	int err;
 
 	if (!size)
@@ -48,12 +60,7 @@ static int map_umem(struct mthca_dev *dev, struct mthca_mr *mr,
 	if (err)
 		return err;
 
-	err = mthca_mtt_write_begin(&writer, mtts, &mr->region.pages);
-	if (!err) {
-		rdma_umem_for_each_dma_block(mr->umem, &block, size)
-			mthca_mtt_write_page(&writer, rdma_block_iter_dma_address(&block));
-		err = mthca_mtt_write_end(&writer);
-	}
+	err = write_pages(dev, mr, attr->page_shift);
 	if (err)
 		mthca_mtt_free(mtts, &mr->region.pages);
 	return err;
@@ -66,8 +73,7 @@ static int install_mr(struct mthca_dev *dev, struct mthca_mr *mr, struct mthca_r
 
 	mthca_assert_inside(dev);
 
-	err = mthca_check_fresh(mr->owner, "reg_mr") ?:
-	      (mr->umem ? map_umem(dev, mr, attr) : 0) ?:
+	err = (mr->umem ? map_umem(dev, mr, attr) : 0) ?:
 	      mthca_region_create(regions, &mr->region, attr, "reg_mr");
 	if (err)
 		return err;
@@ -79,13 +85,45 @@ static int install_mr(struct mthca_dev *dev, struct mthca_mr *mr, struct mthca_r
 	return err;
 }
 
+/* Give a card that has been reset the regions of @context, under their old keys. */
+int mthca_give_user_mrs(struct mthca_ucontext *context, u32 life, const char *verb)
+{
+	struct mthca_dev *dev = mthca_context_dev(context);
+	unsigned long index = 0;
+	struct mthca_mr *mr;
+	int err;
+
+	if (READ_ONCE(context->mrs_life) == life)
+		return 0;
+
+	/* One at a time, as the next reset must not wait for them all. */
+	do {
+		unsigned int scope = MTHCA_OUTSIDE;
+
+		err = mthca_enter_for(dev, context, verb, &scope);
+		mutex_lock(&context->lock);
+		mr = err ? NULL : xa_find(&context->mrs, &index, ULONG_MAX, XA_PRESENT);
+		if (mr && mthca_is_lost(context, mr->region.life))
+			err = write_pages(dev, mr, mr->region.attr.page_shift) ?:
+			      mthca_region_give(&dev->hca->regions, &mr->region);
+		mutex_unlock(&context->lock);
+		mthca_leave(dev, scope);
+		index++;
+		cond_resched();
+	} while (mr && !err);
+
+	if (!err)
+		WRITE_ONCE(context->mrs_life, life);
+	return err;
+}
+
 /* This takes over @umem, if there is one. */
 static struct ib_mr *create_mr(struct ib_pd *pd, struct mthca_region_attr *attr,
 			       struct ib_umem *umem)
 {
 	struct mthca_mr *mr = kzalloc(sizeof(*mr), GFP_NOIO);
 	struct mthca_dev *dev = to_mthca(pd->device);
-	unsigned int scope;
+	unsigned int scope = MTHCA_OUTSIDE;
 	int err = -ENOMEM;
 
 	if (mr) {
@@ -94,8 +132,8 @@ static struct ib_mr *create_mr(struct ib_pd *pd, struct mthca_region_attr *attr,
 		attr->pdn = to_mthca_pd(pd)->pdn;
 		attr->for_process = mr->owner;
 
-		scope = mthca_enter(dev);
-		err = install_mr(dev, mr, attr);
+		err = mthca_enter_for(dev, mr->owner, "reg_mr", &scope) ?:
+		      install_mr(dev, mr, attr);
 		mthca_leave(dev, scope);
 	}
 	if (err) {
@@ -161,14 +199,16 @@ int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	}
 
 	mr = container_of(ibmr, struct mthca_mr, ibmr);
-	scope = mthca_enter(dev);
 	if (mr->owner) {
+		/* From here on, a region that is lost stays so. */
 		mutex_lock(&mr->owner->lock);
 		xa_erase(&mr->owner->mrs, index_of(dev, mr->region.key));
 		mutex_unlock(&mr->owner->lock);
-	} else {
-		mthca_unlist(dev, &dev->dma_mrs, index_of(dev, mr->region.key));
 	}
+
+	scope = mthca_enter_unless(dev, mthca_is_lost(mr->owner, mr->region.life));
+	if (!mr->owner)
+		mthca_unlist(dev, &dev->dma_mrs, index_of(dev, mr->region.key));
 	mthca_region_destroy(&dev->hca->regions, &mr->region);
 	mthca_leave(dev, scope);
 

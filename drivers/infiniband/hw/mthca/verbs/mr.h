@@ -13,12 +13,14 @@ struct mthca_mr {
 	struct mthca_region region;
 	struct mthca_ucontext *owner;	/* NULL for the kernel's, which have no @umem */
 	struct ib_umem *umem;
+	u32 ring_of;			/* the CQN that last took it for a ring, or 0 */
 };
 
 struct ib_mr *mthca_get_dma_mr(struct ib_pd *pd, int access);
 struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 				int access, MTHCA_DMA_HANDLE struct ib_udata *udata);
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+int mthca_give_user_mrs(struct mthca_ucontext *context, u32 life, const char *verb);
 struct mthca_mr *mthca_find_user_mr(struct mthca_ucontext *context, u32 key);
 
 #endif

@@ -11,8 +11,7 @@
 
 static int own_number(struct mthca_dev *dev, struct mthca_pd *pd, struct ib_udata *udata)
 {
-	return mthca_check_fresh(pd->owner, "alloc_pd") ?:
-	       mthca_write_reply(dev, udata, &pd->pdn, sizeof(pd->pdn), "alloc_pd") ?:
+	return mthca_write_reply(dev, udata, &pd->pdn, sizeof(pd->pdn), "alloc_pd") ?:
 	       xa_insert(&pd->owner->pdns, pd->pdn, xa_mk_value(1), GFP_KERNEL);
 }
 
@@ -73,5 +72,5 @@ bool mthca_pdn_get(struct mthca_ucontext *owner, u32 pdn)
 void mthca_pdn_put(struct mthca_ucontext *owner, u32 pdn)
 {
 	if (add_users(owner, pdn, -1) == 1)
-		mthca_number_free(&to_mthca(owner->ibucontext.device)->pdns, pdn);
+		mthca_number_free(&mthca_context_dev(owner)->pdns, pdn);
 }

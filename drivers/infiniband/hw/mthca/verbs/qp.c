@@ -110,9 +110,9 @@ static int prepare_user(struct mthca_dev *dev, struct mthca_qp *qp, struct ib_ud
 
 	qp->uar_index = caller->uar;
 	qp->mem.region.key = request.lkey;
-	return mthca_user_record_map(&caller->records, &dev->ibdev, &qp->send_record,
+	return mthca_user_record_pin(&caller->records, &dev->ibdev, &qp->send_record,
 				     request.sq_db_index, request.sq_db_page, VERB) ?:
-	       mthca_user_record_map(&caller->records, &dev->ibdev, &qp->recv_record,
+	       mthca_user_record_pin(&caller->records, &dev->ibdev, &qp->recv_record,
 				     request.rq_db_index, request.rq_db_page, VERB);
 }
 
@@ -141,6 +141,14 @@ static int check_kind(struct mthca_dev *dev, const struct ib_qp_init_attr *init,
 	if (!init->send_cq || !init->recv_cq)
 		return mthca_refuse(dev->log, -EINVAL, VERB, "both queues need a CQ");
 	return 0;
+}
+
+/* A process cannot build on the queues that it has lost. */
+static int check_parts(const struct ib_qp_init_attr *init, struct mthca_ucontext *caller)
+{
+	return mthca_check_alive(caller, to_mthca_cq(init->send_cq)->life, VERB) ?:
+	       mthca_check_alive(caller, to_mthca_cq(init->recv_cq)->life, VERB) ?:
+	       init->srq ? mthca_check_alive(caller, to_mthca_srq(init->srq)->life, VERB) : 0;
 }
 
 static void init_qp(struct mthca_qp *qp, const struct ib_qp_init_attr *init,
@@ -174,23 +182,23 @@ static void publish_qp(struct mthca_dev *dev, struct mthca_qp *qp)
 	mthca_cq_attach(mthca_cq_of(&qp->sq), &qp->sq);
 	mthca_cq_attach(mthca_cq_of(&qp->rq), &qp->rq);
 	autosize_cqs(qp, true);
-	if (mthca_away(dev))
+	if (mthca_away(dev) && !mthca_qp_is_user(qp))
 		mthca_qp_do_without_card(qp);
-	/* The place is reserved, so this cannot fail. */
-	xa_store(&dev->qps, mthca_qp_index(qp), qp, GFP_KERNEL);
+	mthca_list(&dev->qps, mthca_qp_index(qp), qp, !mthca_qp_is_user(qp));
 }
 
 int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	struct mthca_ucontext *caller = mthca_caller(udata);
+	unsigned int scope = MTHCA_OUTSIDE;
 	struct ib_qp_cap cap = init->cap;
 	struct mthca_excess excess;
 	struct mthca_qp_shape shape;
-	unsigned int scope;
 	int err;
 
-	err = check_kind(dev, init, udata) ?:
+	err = check_kind(dev, init, udata) ?: check_parts(init, caller) ?:
 	      mthca_admit_qp(ibqp->pd, init, &qp->invites_invalidation);
 	if (err)
 		return err;
@@ -213,11 +221,10 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 
 	if (udata)
 		err = prepare_user(dev, qp, udata);
-
-	scope = mthca_enter(dev);
 	if (!err)
-		err = udata ? mthca_check_fresh(mthca_caller(udata), VERB) :
-			      prepare_kernel(dev, qp);
+		err = mthca_enter_for_queue(dev, caller, VERB, &scope);
+	if (!err)
+		err = udata ? check_parts(init, caller) : prepare_kernel(dev, qp);
 	if (!err)
 		err = get_entries(qp);
 	if (err) {
@@ -236,7 +243,7 @@ int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
-	unsigned int scope = mthca_enter(dev);
+	unsigned int scope = mthca_enter_unless(dev, mthca_qp_is_lost(qp));
 
 	mthca_qp_take_back(qp);
 	unpublish_qp(dev, qp);

@@ -85,15 +85,29 @@ static inline bool mthca_qp_is_user(const struct mthca_qp *qp)
 	return !qp->uar;
 }
 
+/* A process's QP is as old as its CQs. */
+static inline bool mthca_qp_is_lost(const struct mthca_qp *qp)
+{
+	return mthca_cq_is_lost(to_mthca_cq(qp->ibqp.send_cq));
+}
+
+static inline int mthca_qp_check_alive(const struct mthca_qp *qp, const char *verb)
+{
+	const struct mthca_cq *cq = to_mthca_cq(qp->ibqp.send_cq);
+
+	return mthca_check_alive(cq->context, cq->life, verb);
+}
+
 static inline u32 mthca_qp_index(const struct mthca_qp *qp)
 {
 	return mthca_number_index(&mthca_qp_dev(qp)->qpns, qp->qpn);
 }
 
-/* Its state is held still by its lock inside the gate, or by shutting the gate. */
+/* Its state is held still by its lock, inside the gate unless it is lost, or by shutting that. */
 static inline void mthca_qp_assert_still(const struct mthca_qp *qp)
 {
-	mthca_assert_inside(mthca_qp_dev(qp));
+	if (!mthca_qp_is_lost(qp))
+		mthca_assert_inside(mthca_qp_dev(qp));
 	lockdep_assert(lockdep_is_held(&qp->lock) ||
 		       lockdep_is_held_type(&mthca_dev_cmdq(mthca_qp_dev(qp))->gate, 0));
 }
@@ -130,6 +144,7 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata);
 int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		   struct ib_qp_init_attr *init);
+void mthca_qp_force_error(struct mthca_qp *qp);
 void mthca_qp_take_back(struct mthca_qp *qp);
 int mthca_qp_command(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask,
 		     enum ib_qp_state from, enum ib_qp_state to);

@@ -93,7 +93,7 @@ static bool is_stranded(const struct mthca_qp *qp)
 	const struct mthca_cmdq *cmdq = mthca_dev_cmdq(mthca_qp_dev(qp));
 	enum mthca_cmdq_state card = mthca_cmdq_state(cmdq);
 
-	return !mthca_qp_is_user(qp) && is_established(qp) &&
+	return is_established(qp) &&
 	       (READ_ONCE(qp->life) != cmdq->life || card == MTHCA_CMDQ_AWAY ||
 		card == MTHCA_CMDQ_BOOTING);
 }

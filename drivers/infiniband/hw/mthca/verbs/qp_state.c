@@ -39,12 +39,11 @@ static void deliver_last_events(struct mthca_qp *qp)
 		mthca_eq_catch_up(recv_eq);
 }
 
-/* For a QP that is being destroyed: on return it has caused its last CQE. */
+/* For a QP that is not to be used again: on return it has caused its last CQE. */
 void mthca_qp_take_back(struct mthca_qp *qp)
 {
-	mthca_assert_inside(mthca_qp_dev(qp));
-
 	mutex_lock(&qp->lock);
+	mthca_qp_assert_still(qp);
 	if (is_on_card(qp))
 		mthca_fw_2rst_qp(mthca_dev_cmdq(mthca_qp_dev(qp)), qp->qpn);
 	if (qp->state != IB_QPS_RESET)
@@ -232,7 +231,8 @@ static int modify_locked(struct mthca_qp *qp, const struct ib_qp_attr *attr, int
 	struct mthca_dev *dev = mthca_qp_dev(qp);
 	int err;
 
-	err = mthca_check_fresh(mthca_owner(qp->ibqp.pd), VERB) ?:
+	/* rdma_disconnect() tells the peer only if it can move its QP to the error state. */
+	err = (to == IB_QPS_RESET || to == IB_QPS_ERR ? 0 : mthca_qp_check_alive(qp, VERB)) ?:
 	      check_transition(qp, attr, mask, from, to) ?:
 	      mthca_qp_command(qp, attr, mask, from, to);
 	trace_mthca_qp_transition(dev->log->dev, qp->qpn, from, to, err);
@@ -276,12 +276,23 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			return err;
 	}
 
-	scope = mthca_enter(mthca_qp_dev(qp));
+	scope = mthca_enter_unless(mthca_qp_dev(qp), mthca_qp_is_lost(qp));
 	mutex_lock(&qp->lock);
 	err = modify_locked(qp, attr, mask);
 	mutex_unlock(&qp->lock);
 	mthca_leave(mthca_qp_dev(qp), scope);
 	return err;
+}
+
+/* Have the card flush a process's QP, which its owner has not asked for. */
+void mthca_qp_force_error(struct mthca_qp *qp)
+{
+	const struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	mutex_lock(&qp->lock);
+	if (is_on_card(qp))
+		modify_locked(qp, &attr, IB_QP_STATE);
+	mutex_unlock(&qp->lock);
 }
 
 /* What the driver knows by itself, and will tell the next card. */
@@ -290,7 +301,7 @@ static void recall_attrs(const struct mthca_qp *qp, struct ib_qp_attr *attr)
 	if (qp->state == IB_QPS_RESET)
 		return;
 
-	attr->qp_state = qp->state;
+	attr->qp_state = mthca_qp_is_lost(qp) ? IB_QPS_ERR : qp->state;
 	attr->qp_access_flags = qp->access;
 	attr->port_num = qp->port;
 	attr->pkey_index = qp->pkey_index;
@@ -343,12 +354,12 @@ int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		   struct ib_qp_init_attr *init)
 {
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
-	unsigned int scope = mthca_enter(mthca_qp_dev(qp));
+	unsigned int scope = mthca_enter_unless(mthca_qp_dev(qp), mthca_qp_is_lost(qp));
 	int err;
 
 	memset(attr, 0, sizeof(*attr));
 	mutex_lock(&qp->lock);
-	err = mthca_check_fresh(mthca_owner(ibqp->pd), "query_qp") ?: query_state(qp, attr);
+	err = query_state(qp, attr);
 	mutex_unlock(&qp->lock);
 	mthca_leave(mthca_qp_dev(qp), scope);
 

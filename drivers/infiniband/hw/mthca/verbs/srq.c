@@ -11,6 +11,11 @@ static u32 max_wr(const struct mthca_srq *srq)
 	return srq->queue.shape.depth - 1;
 }
 
+static bool is_lost(const struct mthca_srq *srq)
+{
+	return mthca_is_lost(mthca_owner(srq->ibsrq.pd), srq->life);
+}
+
 static int prepare_kernel(struct mthca_dev *dev, struct mthca_srq *srq)
 {
 	struct mthca_srq_queue *queue = &srq->queue;
@@ -40,7 +45,7 @@ static int prepare_user(struct mthca_dev *dev, struct mthca_srq *srq, struct ib_
 		return err;
 
 	srq->mem.region.key = request.lkey;
-	return mthca_user_record_map(&mthca_caller(udata)->records, &dev->ibdev, &srq->record,
+	return mthca_user_record_pin(&mthca_caller(udata)->records, &dev->ibdev, &srq->record,
 				     request.db_index, request.db_page, VERB);
 }
 
@@ -91,7 +96,7 @@ static int give_to_card(struct mthca_dev *dev, struct mthca_srq *srq)
 
 static void take_from_card(struct mthca_dev *dev, struct mthca_srq *srq)
 {
-	if (!mthca_is_stale(mthca_owner(srq->ibsrq.pd)))
+	if (!is_lost(srq))
 		mthca_fw_hw2sw_srq(mthca_dev_cmdq(dev), srq->srqn);
 	mthca_unlist(dev, &dev->srqs, srq->srqn);
 	/* SRQ numbers are reused at once, so no event may be left behind. */
@@ -108,16 +113,16 @@ static int install_srq(struct mthca_dev *dev, struct mthca_srq *srq)
 	if (err)
 		return err;
 
-	err = give_to_card(dev, srq);
+	err = xa_insert(&dev->srqs, srq->srqn, NULL, GFP_KERNEL) ?: give_to_card(dev, srq);
 	if (err) {
+		xa_erase(&dev->srqs, srq->srqn);
 		mthca_table_put(table, srq->srqn, 1);
 		return err;
 	}
 
-	err = xa_insert(&dev->srqs, srq->srqn, srq, GFP_KERNEL);
-	if (err)
-		take_from_card(dev, srq);
-	return err;
+	srq->life = mthca_dev_cmdq(dev)->life;
+	mthca_list(&dev->srqs, srq->srqn, srq, !mthca_owner(srq->ibsrq.pd));
+	return 0;
 }
 
 int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
@@ -125,8 +130,8 @@ int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 {
 	struct mthca_dev *dev = to_mthca(ibsrq->device);
 	struct mthca_srq *srq = to_mthca_srq(ibsrq);
+	unsigned int scope = MTHCA_OUTSIDE;
 	struct mthca_excess excess;
-	unsigned int scope;
 	int srqn, err = 0;
 
 	if (init->srq_type != IB_SRQT_BASIC)
@@ -144,11 +149,10 @@ int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 
 	if (udata)
 		err = prepare_user(dev, srq, udata);
-
-	scope = mthca_enter(dev);
 	if (!err)
-		err = udata ? mthca_check_fresh(mthca_caller(udata), VERB) :
-			      prepare_kernel(dev, srq);
+		err = mthca_enter_for_queue(dev, mthca_caller(udata), VERB, &scope);
+	if (!err && !udata)
+		err = prepare_kernel(dev, srq);
 	if (!err)
 		err = install_srq(dev, srq);
 	if (err) {
@@ -168,7 +172,7 @@ int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibsrq->device);
 	struct mthca_srq *srq = to_mthca_srq(ibsrq);
-	unsigned int scope = mthca_enter(dev);
+	unsigned int scope = mthca_enter_unless(dev, is_lost(srq));
 
 	take_from_card(dev, srq);
 	unprepare_srq(dev, srq);
@@ -203,8 +207,8 @@ int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	if (!(mask & IB_SRQ_LIMIT))
 		return 0;
 
-	scope = mthca_enter(dev);
-	err = mthca_check_fresh(mthca_owner(ibsrq->pd), "modify_srq") ?:
+	scope = mthca_enter_unless(dev, is_lost(srq));
+	err = mthca_check_alive(mthca_owner(ibsrq->pd), srq->life, "modify_srq") ?:
 	      mthca_check_limit(dev->log, "modify_srq", "srq_limit", attr->srq_limit,
 				max_wr(srq)) ?:
 	      arm_limit(srq, attr->srq_limit);
@@ -229,10 +233,11 @@ int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 {
 	struct mthca_dev *dev = to_mthca(ibsrq->device);
 	struct mthca_srq *srq = to_mthca_srq(ibsrq);
-	unsigned int scope = mthca_enter(dev);
+	unsigned int scope = mthca_enter_unless(dev, is_lost(srq));
 	int limit;
 
-	limit = mthca_check_fresh(mthca_owner(ibsrq->pd), "query_srq") ?: query_limit(srq);
+	limit = mthca_check_alive(mthca_owner(ibsrq->pd), srq->life, "query_srq") ?:
+		query_limit(srq);
 	mthca_leave(dev, scope);
 	if (limit < 0)
 		return limit;
@@ -271,8 +276,8 @@ bool mthca_srq_event(struct mthca_dev *dev, u32 srqn, enum ib_event_type type)
 /* Find out whether the SRQ has reached its limit, as that event may have been lost. */
 void mthca_srq_recheck(struct mthca_srq *srq)
 {
-	if (atomic_read(&srq->limit) && !mthca_is_stale(mthca_owner(srq->ibsrq.pd)) &&
-	    !query_limit(srq) && atomic_xchg(&srq->limit, 0))
+	if (atomic_read(&srq->limit) && !is_lost(srq) && !query_limit(srq) &&
+	    atomic_xchg(&srq->limit, 0))
 		raise_event(srq, IB_EVENT_SRQ_LIMIT_REACHED);
 }
 

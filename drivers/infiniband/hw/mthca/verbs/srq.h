@@ -14,6 +14,7 @@ struct mthca_srq {
 	struct mthca_queue_mem mem;
 	struct mthca_record_ref record;
 	u32 srqn;
+	u32 life;		/* in which a user's was created */
 	u32 max_sge;		/* as reported */
 	atomic_t limit;		/* that is armed, or 0 */
 };

@@ -1,18 +1,78 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A process's verbs context. */
-
-#include <linux/mm.h>
+/*
+ * A process's verbs context.  Only its own queues can reach its regions, records and
+ * doorbells, so a reset does not give those to the new card.  The process does, when it
+ * next makes a queue, and so bears the cost itself.
+ */
 
 #include "compat.h"
-#include "ucontext.h"
+#include "doorbells.h"
+#include "mr.h"
 
-/* Refuse @verb to a process whose card has failed since it opened @context. */
-int mthca_check_fresh(const struct mthca_ucontext *context, const char *verb)
+/* Refuse @verb on a queue that @owner made in @life, if that is over. */
+int mthca_check_alive(const struct mthca_ucontext *owner, u32 life, const char *verb)
 {
-	if (!mthca_is_stale(context))
+	struct mthca_dev *dev = owner ? mthca_context_dev(owner) : NULL;
+
+	if (!owner || (!mthca_is_lost(owner, life) && mthca_serves_programs(dev)))
 		return 0;
-	return mthca_refuse(to_mthca(context->ibucontext.device)->log, -EIO, verb,
-			    "the card has been stopped or reset; open the device again");
+	return mthca_refuse(dev->log, -EIO, verb,
+			    "the queue was lost when the card was stopped; make a new one");
+}
+
+static int refuse_while_away(struct mthca_dev *dev, const char *verb)
+{
+	return mthca_refuse(dev->log, -ENETDOWN, verb,
+			    "the card is stopped or being reset; try again when it is back");
+}
+
+/**
+ * mthca_enter_for() - enter the gate to give the card something new
+ * @dev: the device
+ * @caller: a process, which is refused while the card is away, or NULL for the kernel
+ * @verb: for the log
+ * @scope: must hold MTHCA_OUTSIDE, and goes to mthca_leave() whatever the result
+ *
+ * Return: 0 or -ENETDOWN.
+ */
+int mthca_enter_for(struct mthca_dev *dev, struct mthca_ucontext *caller, const char *verb,
+		    unsigned int *scope)
+{
+	if (!caller)
+		*scope = mthca_enter(dev);
+	else if (!mthca_cmdq_try_enter(mthca_dev_cmdq(dev), scope) || !mthca_serves_programs(dev))
+		return refuse_while_away(dev, verb);
+	return 0;
+}
+
+/* Likewise, and see to it that the card has all that a new queue of @caller's may use. */
+int mthca_enter_for_queue(struct mthca_dev *dev, struct mthca_ucontext *caller, const char *verb,
+			  unsigned int *scope)
+{
+	u32 life = READ_ONCE(mthca_dev_cmdq(dev)->life);
+	int err;
+
+	if (!caller)
+		return mthca_enter_for(dev, caller, verb, scope);
+
+	err = mthca_give_user_mrs(caller, life, verb);
+	if (err)
+		return err;
+
+	err = mthca_restore_doorbells(caller);
+	if (err)
+		return err == -ENETDOWN ? refuse_while_away(dev, verb) : err;
+
+	err = mthca_enter_for(dev, caller, verb, scope);
+	if (err)
+		return err;
+	if (mthca_is_lost(caller, life))
+		return refuse_while_away(dev, verb);
+
+	mutex_lock(&caller->lock);
+	err = mthca_user_records_give(&caller->records);
+	mutex_unlock(&caller->lock);
+	return err;
 }
 
 /* The ABI is old: its reserved words may hold anything, and are not checked. */
@@ -45,67 +105,49 @@ int mthca_write_reply(struct mthca_dev *dev, struct ib_udata *udata, void *reply
 	return 0;
 }
 
-static struct mthca_ucontext *to_context(struct ib_ucontext *ibucontext)
-{
-	return container_of(ibucontext, struct mthca_ucontext, ibucontext);
-}
-
-static int open_context(struct mthca_dev *dev, struct mthca_ucontext *context)
-{
-	int uar, err;
-
-	mthca_assert_inside(dev);
-
-	if (mthca_dead(dev->hca))
-		return mthca_refuse(dev->log, -EAGAIN, "open", "the card has failed");
-
-	uar = mthca_index_alloc(&dev->hca->user_uars, false, "open");
-	if (uar < 0)
-		return uar;
-
-	context->life = mthca_dev_cmdq(dev)->life;
-	context->uar = uar;
-	mthca_user_records_init(&context->records, mthca_dev_table(dev, MTHCA_TABLE_UAR_CONTEXT),
-				uar, context->life);
-	xa_init(&context->pdns);
-	mutex_init(&context->lock);
-	xa_init(&context->mrs);
-
-	err = xa_insert(&dev->contexts, uar, context, GFP_KERNEL);
-	if (err)
-		mthca_number_free(&dev->hca->user_uars, uar);
-	return err;
-}
-
+/* This needs no card. */
 int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata)
 {
+	struct mthca_ucontext *context = to_mthca_context(ibucontext);
 	struct mthca_dev *dev = to_mthca(ibucontext->device);
 	struct mthca_alloc_ucontext_resp reply = {
 		.qp_tab_size = dev->qpns.size,
 		.uarc_size = dev->limits.memfree ? MTHCA_UAR_CONTEXT_SIZE : 0,
 	};
-	unsigned int scope;
-	int err;
+	int uar, err;
 
 	err = mthca_write_reply(dev, udata, &reply, sizeof(reply), "open");
 	if (err)
 		return err;
 
-	scope = mthca_enter(dev);
-	err = open_context(dev, to_context(ibucontext));
-	mthca_leave(dev, scope);
+	uar = mthca_index_alloc(&dev->hca->user_uars, false, "open");
+	if (uar < 0)
+		return uar;
+
+	context->uar = uar;
+	mutex_init(&context->doorbells.lock);
+	mthca_user_records_init(&context->records, mthca_dev_table(dev, MTHCA_TABLE_UAR_CONTEXT),
+				uar);
+	xa_init(&context->pdns);
+	mutex_init(&context->lock);
+	xa_init(&context->mrs);
+
+	err = xa_insert(&dev->programs.contexts, uar, context, GFP_KERNEL);
+	if (err)
+		mthca_number_free(&dev->hca->user_uars, uar);
 	return err;
 }
 
 void mthca_dealloc_ucontext(struct ib_ucontext *ibucontext)
 {
-	struct mthca_ucontext *context = to_context(ibucontext);
+	struct mthca_ucontext *context = to_mthca_context(ibucontext);
 	struct mthca_dev *dev = to_mthca(ibucontext->device);
-	unsigned int scope = mthca_enter(dev);
 
-	mthca_unlist(dev, &dev->contexts, context->uar);
-	mthca_leave(dev, scope);
+	mutex_lock(&dev->programs.lock);
+	xa_erase(&dev->programs.contexts, context->uar);
+	mutex_unlock(&dev->programs.lock);
 
+	mthca_user_doorbells_cleanup(&context->doorbells);
 	mthca_user_records_cleanup(&context->records);
 	mthca_number_free(&dev->hca->user_uars, context->uar);
 }
@@ -113,38 +155,4 @@ void mthca_dealloc_ucontext(struct ib_ucontext *ibucontext)
 /* The core does the work, revoking the doorbell page, if this hook exists. */
 void mthca_disassociate_ucontext(struct ib_ucontext *ibucontext)
 {
-}
-
-/* There is only one thing to map, so the offset is ignored. */
-int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
-{
-	struct mthca_dev *dev = to_mthca(ibucontext->device);
-	unsigned long first = PHYS_PFN(pci_resource_start(dev->hca->bus.pdev, MTHCA_BAR_UAR));
-	struct mthca_ucontext *context = to_context(ibucontext);
-
-	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_SHARED))
-		return mthca_refuse(dev->log, -EINVAL, "mmap",
-				    "the doorbells are one page, to be mapped shared");
-
-	/* The file, and with it this, lasts longer than its context. */
-	WRITE_ONCE(context->mapping, vma->vm_file->f_mapping);
-	return mthca_check_fresh(context, "mmap") ?:
-	       rdma_user_mmap_io(ibucontext, vma, first + context->uar, PAGE_SIZE,
-				 pgprot_noncached(vma->vm_page_prot), NULL);
-}
-
-/*
- * The process's next doorbell faults, and the core gives it a dummy page.  Unlike
- * the core's own way this takes no lock that a process can hold up, but it covers
- * every context that was opened through the same device file, so all must be stale.
- *
- * An mmap() that is under way can escape.  It reaches only its own UAR, which has
- * no queue on the next card and goes to nobody else until the context is closed.
- */
-void mthca_revoke_doorbells(struct mthca_ucontext *context)
-{
-	struct address_space *mapping = xchg(&context->mapping, NULL);
-
-	if (mapping)
-		unmap_mapping_range(mapping, 0, 0, true);
 }

@@ -9,32 +9,62 @@
 #include "dev.h"
 
 /**
- * struct mthca_ucontext - a process's context, which does not outlive a reset
+ * struct mthca_user_doorbells - a context's doorbell page, as processes have mapped it
+ * @file: through which they did, or NULL.  It lasts longer than the context.
+ * @life: the last in which they were let ring
+ * @revoked: some mappings may lead to a dummy page
+ * @restored: an address space in which none does, or NULL
+ */
+struct mthca_user_doorbells {
+	/** @lock: protects all of it, and the mappings' page table entries */
+	struct mutex lock;
+	struct file *file;
+	u32 life;
+	bool revoked;
+	struct mm_struct *restored;
+};
+
+/**
+ * struct mthca_ucontext - a process's context, which outlives resets, unlike its queues
  * @ibucontext: the core's part
- * @life: of the card on which it was opened
  * @uar: its doorbell page
- * @mapping: where the process has mapped that, or NULL
+ * @doorbells: see &struct mthca_user_doorbells
  * @records: its doorbell records
  * @pdns: how often each PD's number is in use; see pd.c
  * @mrs: its regions, by index
+ * @mrs_life: the last life in which the card has had all of those
  */
 struct mthca_ucontext {
 	struct ib_ucontext ibucontext;
-	u32 life;
 	u32 uar;
-	struct address_space *mapping;
+	struct mthca_user_doorbells doorbells;
 	struct mthca_user_records records;
 	struct xarray pdns;
-	/** @lock: keeps a region in @mrs */
+	/** @lock: keeps a region in @mrs, and is held to give the card one, or @records */
 	struct mutex lock;
 	struct xarray mrs;
+	u32 mrs_life;
 };
 
-/* Whether the card has forgotten the objects of @context, which is NULL for the kernel. */
-static inline bool mthca_is_stale(const struct mthca_ucontext *context)
+static inline struct mthca_ucontext *to_mthca_context(struct ib_ucontext *ibucontext)
 {
-	return context && !mthca_cmdq_knows(mthca_dev_cmdq(to_mthca(context->ibucontext.device)),
-					    context->life);
+	return container_of(ibucontext, struct mthca_ucontext, ibucontext);
+}
+
+static inline struct mthca_dev *mthca_context_dev(const struct mthca_ucontext *context)
+{
+	return to_mthca(context->ibucontext.device);
+}
+
+/* Whether the card has forgotten what @owner gave it in @life.  The kernel, NULL, loses nothing. */
+static inline bool mthca_is_lost(const struct mthca_ucontext *owner, u32 life)
+{
+	return owner && !mthca_cmdq_knows(mthca_dev_cmdq(mthca_context_dev(owner)), life);
+}
+
+static inline bool mthca_serves_programs(struct mthca_dev *dev)
+{
+	return !mthca_away(dev) && !READ_ONCE(dev->programs.evicted);
 }
 
 /* NULL when the caller is in the kernel. */
@@ -43,7 +73,11 @@ static inline struct mthca_ucontext *mthca_caller(struct ib_udata *udata)
 	return rdma_udata_to_drv_context(udata, struct mthca_ucontext, ibucontext);
 }
 
-int mthca_check_fresh(const struct mthca_ucontext *context, const char *verb);
+int mthca_check_alive(const struct mthca_ucontext *owner, u32 life, const char *verb);
+int mthca_enter_for(struct mthca_dev *dev, struct mthca_ucontext *caller, const char *verb,
+		    unsigned int *scope);
+int mthca_enter_for_queue(struct mthca_dev *dev, struct mthca_ucontext *caller, const char *verb,
+			  unsigned int *scope);
 int mthca_read_request(struct mthca_dev *dev, struct ib_udata *udata, void *request,
 		       size_t size, const char *verb);
 int mthca_write_reply(struct mthca_dev *dev, struct ib_udata *udata, void *reply,
@@ -52,7 +86,5 @@ int mthca_write_reply(struct mthca_dev *dev, struct ib_udata *udata, void *reply
 int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata);
 void mthca_dealloc_ucontext(struct ib_ucontext *ibucontext);
 void mthca_disassociate_ucontext(struct ib_ucontext *ibucontext);
-int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma);
-void mthca_revoke_doorbells(struct mthca_ucontext *context);
 
 #endif

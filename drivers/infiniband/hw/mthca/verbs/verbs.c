@@ -6,6 +6,7 @@
 #include "ah.h"
 #include "async.h"
 #include "device_attr.h"
+#include "doorbells.h"
 #include "fast_reg.h"
 #include "handover.h"
 #include "hw/setup.h"
@@ -14,6 +15,7 @@
 #include "mcast.h"
 #include "mr.h"
 #include "port.h"
+#include "programs.h"
 #include "qp.h"
 #include "srq.h"
 #include "verbs.h"
@@ -159,7 +161,6 @@ static void init_dev(struct mthca_dev *dev, struct mthca_hca *hca)
 	mthca_numbers_init(&dev->srqns, dev->log, reserved->srq,
 			   hca->tables[MTHCA_TABLE_SRQ].at.entries, "SRQs",
 			   "the firmware fixes their number");
-	xa_init(&dev->contexts);
 	xa_init(&dev->cqs);
 	xa_init(&dev->qps);
 	xa_init(&dev->srqs);
@@ -167,6 +168,7 @@ static void init_dev(struct mthca_dev *dev, struct mthca_hca *hca)
 	xa_init_flags(&dev->fast_mrs, XA_FLAGS_LOCK_IRQ);
 	/* Or all arrays that one file initialises would share a class. */
 	lockdep_set_class(&dev->fast_mrs.xa_lock, &fast_mrs_class);
+	mthca_programs_init(dev);
 	mthca_groups_init(dev);
 	init_ibdev(&dev->ibdev, hca);
 }
@@ -226,6 +228,7 @@ int mthca_verbs_register(struct mthca_dev *dev)
 
 void mthca_verbs_unregister(struct mthca_dev *dev)
 {
+	mthca_programs_evict(dev);
 	stop_announcing(dev);
 	ib_unregister_device(&dev->ibdev);
 }
@@ -240,6 +243,7 @@ void mthca_verbs_stop(struct mthca_dev *dev)
 	wait_var_event(&dev->srqs, xa_empty(&dev->srqs));
 
 	mthca_async_stop(dev);
+	mthca_programs_stop(dev);
 	mthca_bind_special_qps(dev, false);
 	debugfs_remove(dev->cq_debugfs);
 	/* Replaced CQ rings reach the card's workqueue only after a grace period. */
@@ -264,12 +268,38 @@ void mthca_verbs_free(struct mthca_dev *dev)
 	ib_dealloc_device(&dev->ibdev);
 }
 
+static int device_arrives(struct ib_device *ibdev)
+{
+	if (!mthca_is_ours(ibdev))
+		return -EOPNOTSUPP;
+
+	mthca_programs_admit(to_mthca(ibdev));
+	return mthca_add_trap_agents(to_mthca(ibdev));
+}
+
+static void device_leaves(struct ib_device *ibdev, void *unused)
+{
+	mthca_programs_evict(to_mthca(ibdev));
+	mthca_remove_trap_agents(to_mthca(ibdev));
+}
+
+/*
+ * When the device moves to another network namespace, the core closes all contexts,
+ * and destroys and makes again the management QPs on which the trap agents sit.  As a
+ * client of its own device, the driver is told in the right order.
+ */
+static struct ib_client own_client = {
+	.name = KBUILD_MODNAME,
+	.add = device_arrives,
+	.remove = device_leaves,
+};
+
 int mthca_verbs_module_init(void)
 {
-	return ib_register_client(&mthca_trap_client);
+	return ib_register_client(&own_client);
 }
 
 void mthca_verbs_module_exit(void)
 {
-	ib_unregister_client(&mthca_trap_client);
+	ib_unregister_client(&own_client);
 }
