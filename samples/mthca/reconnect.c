@@ -4,7 +4,8 @@
  * reset.  Only the id and its queues are made anew.  The context, the PD and the
  * region last for as long as the program runs.
  *
- *	cc -o reconnect reconnect.c -libverbs -lrdmacm
+ *	cc reconnect.c -libverbs -lrdmacm -o reconnect
+ *
  *	./reconnect listen ADDRESS PORT
  *	./reconnect connect ADDRESS PORT
  *
@@ -20,13 +21,13 @@
 #define ACCESS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 
 static struct {
-	uint64_t written[NUMBERS], read[NUMBERS];
+	__u64 written[NUMBERS], read[NUMBERS];
 } memory;
 
 /* Where the server's memory is. */
 struct place {
-	uint64_t address;
-	uint32_t key;
+	__u64 address;
+	__u32 key;
 };
 
 static struct ibv_pd *pd;
@@ -50,7 +51,7 @@ static int make_queues(struct rdma_cm_id *id)
 /* After a reset it is the poll that fails, and after a suspend the request. */
 static int round_trip(struct rdma_cm_id *id, const struct place *place)
 {
-	static uint64_t next;
+	static __u64 next;
 	struct ibv_wc wc;
 
 	for (int i = 0; i < NUMBERS; i++)

@@ -41,7 +41,8 @@ def test_no_report_leak_or_breach(hca, resets):
         return {name: int(count)
                 for name, count in re.findall(r"(\w+)=(\d+)", line)}
 
-    rng, reports, before = random.Random(SEED), itertools.count(1), resources(hca)
+    rng, reports = random.Random(SEED), itertools.count(1)
+    before = resources(hca)
     job = hca.guest.start(f"exec chrt --idle 0 churn {hca.name} {SEED}")
     job.expect("churning")
     eventually(lambda: tally()["messages"] > 0)

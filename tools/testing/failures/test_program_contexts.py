@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Under libmthca, a context, its PDs and its regions outlive the card's reset."""
+"""Under libmthca, a context, its PDs and its regions outlive a reset."""
 
 import contextlib
 import errno

@@ -116,7 +116,8 @@ def test_a_cq_that_overruns(hca, sleep):
     hca.guest.allow_breaches("cq-consumer-ahead")
     assert re.findall("breach (.*)", hca.guest.qemu_log.read_text()[logged:]
                       ) == (hca.kind == "arbel-compat") * [
-        f"cq-consumer-ahead: CQ {cqn:#x}: 16 CQEs reported consumed, 15 written"]
+        f"cq-consumer-ahead: CQ {cqn:#x}: 16 CQEs reported consumed, "
+        "15 written"]
 
 
 def test_the_log_names_ten_programs_and_counts_the_rest(lab):
@@ -163,5 +164,6 @@ def test_unmodified_tools_end_with_an_error(lab):
         for job in clients + servers:
             job.wait(check=False)
         for job in clients:
-            assert re.search("(?i)poll (cq failed|error)", job.output), job.output
+            assert re.search("(?i)poll (cq failed|error)", job.output), \
+                job.output
     lab.stop_opensm()

@@ -67,29 +67,28 @@ def start_ibacm(port):
     return job
 
 
-def ask_ibacm(port, arguments):
-    return port.run(f"ib_acme {arguments}", check=False).output
+def ask_ibacm(port, address):
+    return port.run(f"ib_acme -f i -d {address}", check=False).output
 
 
 @pytest.mark.soak
 def test_ibacm_answers_and_holds_up_nobody():
-    """Its UD QP is lost, so it says that it has no path until it is restarted."""
+    """Its UD QP is lost, so it has no path to give until it is restarted."""
     with untuned(packages=MPI_PACKAGES) as lab:
         daemons = [start_ibacm(port) for port in lab.ports]
         both_ways = (lab.ports, lab.ports[::-1])
         for port, peer in both_ways:
-            assert f"dlid: {peer.lid}\n" in ask_ibacm(port, f"-f i -d {peer.ip}")
+            assert f"dlid: {peer.lid}\n" in ask_ibacm(port, peer.ip)
 
         reconnect_after_each_reset(lab)
         for port, peer in both_ways:
             answers(port, peer)
-            for known in (peer.ip, "10.0.0.77"):
-                assert "No data available" in ask_ibacm(port,
-                                                        f"-f i -d {known}")
+            for address in (peer.ip, "10.0.0.77"):
+                assert "No data available" in ask_ibacm(port, address)
         assert all(daemon.status is None for daemon in daemons)
 
         for port, daemon in zip(lab.ports, daemons):
             daemon.stop()
             start_ibacm(port)
         for port, peer in both_ways:
-            assert f"dlid: {peer.lid}\n" in ask_ibacm(port, f"-f i -d {peer.ip}")
+            assert f"dlid: {peer.lid}\n" in ask_ibacm(port, peer.ip)

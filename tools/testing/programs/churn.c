@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -143,6 +144,15 @@ static bool complete_burst(void)
 	return true;
 }
 
+static void resize(void)
+{
+	int error = ibv_resize_cq(cq, 2 * BURST << lrand48() % 6);
+
+	/* The library says ENOMEM whenever it cannot register the new ring. */
+	if (!refused(error == ENOMEM ? errno : error, "resize_cq"))
+		tally[RESIZES]++;
+}
+
 static void move_data(void)
 {
 	for (int i = 0; i < BURST; i++) {
@@ -150,8 +160,8 @@ static void move_data(void)
 		post_to_loop(qp, mr, 2 * i, buffers[0][i], BYTES);
 		post_to_loop(qp, mr, 2 * i + 1, buffers[1][i], BYTES);
 	}
-	if (lrand48() % 2 && !refused(ibv_resize_cq(cq, 2 * BURST << lrand48() % 6), "resize_cq"))
-		tally[RESIZES]++;
+	if (lrand48() % 2)
+		resize();
 
 	if (!complete_burst()) {
 		tally[FAILED_POLLS]++;
@@ -195,6 +205,7 @@ static pid_t start_worker(int number)
 
 	must(pid < 0 ? errno : 0, "fork");
 	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		srand48(seed);
 		work(!number);
 	}

@@ -55,7 +55,7 @@ static inline struct ibv_qp *create_loop(struct ibv_pd *pd, struct ibv_cq *cq, i
 	return ibv_create_qp(pd, &init);
 }
 
-/* Returns 0 or an errno.  The port must have a LID, and be active for traffic. */
+/* Returns 0 or an errno, which is ENETDOWN until the port is active. */
 static inline int connect_loop(struct ibv_qp *qp)
 {
 	static const int masks[] = {
@@ -78,7 +78,7 @@ static inline int connect_loop(struct ibv_qp *qp)
 	int error = ibv_query_port(qp->context, 1, &port);
 
 	if (!error && port.state != IBV_PORT_ACTIVE)
-		return ENETDOWN;
+		error = ENETDOWN;
 
 	attr.ah_attr.dlid = port.lid;
 	for (attr.qp_state = IBV_QPS_INIT; !error && attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)

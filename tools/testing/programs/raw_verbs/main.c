@@ -72,7 +72,7 @@ static void try_each(const char *twist_name, char **names)
 int main(int argc, char **argv)
 {
 	if (argc < 4)
-		errx(2, "usage: DEVICE fuzz SEED CALLS | rearm|race COUNT | ring ACCESS | TWIST VERB...");
+		errx(2, "usage: DEVICE fuzz SEED CALLS | rearm|race|ring NUMBER | TWIST VERB...");
 	device = argv[1];
 	open_context(&contexts[0]);
 	open_context(&contexts[1]);
