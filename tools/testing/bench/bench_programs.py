@@ -5,17 +5,20 @@ The stock driver has no figure, since it waits with the reset until all programs
 have closed the device.
 """
 
+import contextlib
 import re
 import statistics
 import sys
 import time
+from collections.abc import Iterator
 
-from harness.cq_lab import stat
-from harness.failing import (SLEEP, answers, coming_back, fail, remount_shares,
+from harness.cq_lab import GENERATIONS, stat
+from harness.failing import (answers, coming_back, fail, just_woken,
                              sleeper_args, strike)
-from harness.victims import MPI_PACKAGES, TOOLS, LastPolls, start_tool
+from harness.victims import (MPI_PACKAGES, TOOLS, LastPolls, await_failure,
+                             start_tool)
 from harness.waiting import eventually
-from lab import Guest, Hca, Job, Lab, Port, pair
+from lab import Hca, Job, Lab, Port, pair
 
 ROUNDS = 3
 # Contexts, and further mappings of their doorbells
@@ -58,78 +61,82 @@ def crowds_are_cheap(lab: Lab) -> bool:
     return worst <= MOST_RATIO
 
 
-def seconds_to_end(jobs: list[Job]) -> float:
+def seconds_to_end(jobs: list[Job], began: float) -> float:
     """In the host's time."""
-    began = time.monotonic()
     for job in jobs:
-        job.wait(check=False)
+        await_failure(job)
     return time.monotonic() - began
 
 
-def after_a_fatal_error(port: Port, jobs: list[Job]) -> float:
+def after_a_fatal_error(port: Port, tool: str) -> float:
+    jobs = start_tool(port, tool)
     with coming_back(port.hca):
+        began = time.monotonic()
         fail(port.hca)
-        return seconds_to_end(jobs)
+        return seconds_to_end(jobs, began)
 
 
-def after_a_resume(guest: Guest, jobs: list[Job]) -> float:
+def after_a_resume(lab: Lab, tool: str) -> list[float]:
     """From the moment at which the kernel lets processes run again."""
-    guest.unmount_shares()
-    sleeper = guest.start(SLEEP)
-    eventually(lambda: guest.qmp("query-status")["status"], "suspended")
-    guest.qmp("system_wakeup")
-    sleeper.wait()
-    seconds = seconds_to_end(jobs)
-    remount_shares(guest)
-    return seconds
+    jobs = [start_tool(port, tool) for port in lab.ports]
+    with just_woken(lab.guests[0]):
+        began = time.monotonic()
+        return [seconds_to_end(each, began) for each in jobs]
 
 
 def after_an_overrun(hca: Hca) -> float:
     overruns = stat(hca, "cq-overruns")
+    began = time.monotonic()
     program = LastPolls(hca, cqe=15, sends=20, receives=20, late=1)
     eventually(lambda: stat(hca, "cq-overruns"), overruns + 1)
     # The library reports the CQE that failed its poll as consumed.
     hca.guest.allow_breaches("cq-consumer-ahead")
     program.go_on()
-    seconds = seconds_to_end([program.job])
     program.outcome()
+    seconds = time.monotonic() - began
     hca.guest.check()
     return seconds
 
 
-def programs_end_soon(lab: Lab) -> bool:
-    print("\nSeconds until all of a program's processes have ended")
-    print(f"{'card':8}{'program':14}{'fatal error':>12}{'resume':>8}")
-    worst = 0.0
-    for port in lab.ports:
-        for name in TOOLS:
-            figures = []
-            for resume in (False, True):
+@contextlib.contextmanager
+def booted() -> Iterator[Lab]:
+    hosts = pair(GENERATIONS[0], GENERATIONS[1], memory_mib=2048,
+                 packages=MPI_PACKAGES, qemu_args=sleeper_args("debian"))
+    with Lab(hosts, up="driver") as lab:
+        lab.start_opensm("--log_file /run/opensm.log")
+        lab.start_ipoib()
+        yield lab
+
+
+def endings() -> Iterator[tuple[str, list[float]]]:
+    """Yield what has happened, and the seconds on each card."""
+    for tool in TOOLS:
+        with booted() as lab:
+            seconds = []
+            for port in lab.ports:
+                seconds.append(after_a_fatal_error(port, tool))
                 answers(*lab.ports)
-                jobs = start_tool(port, name)
-                figures.append(after_a_resume(port.guest, jobs) if resume
-                               else after_a_fatal_error(port, jobs))
-                # rping's status is 0 even then.
-                assert jobs[0].status or re.search(
-                    "error|failed", jobs[0].stderr), jobs[0].output
-            print(f"{port.hca.kind:8}{name:14}{figures[0]:12.1f}"
-                  f"{figures[1]:8.1f}", flush=True)
-            worst = max(worst, *figures)
-        answers(*lab.ports)
-        port.guest.check()
-        seconds = after_an_overrun(port.hca)
-        print(f"{port.hca.kind:8}{'an overrun':14}{seconds:12.1f}", flush=True)
-        worst = max(worst, seconds)
+            yield f"{tool}, fatal error", seconds
+            yield f"{tool}, resume", after_a_resume(lab, tool)
+    with booted() as lab:
+        yield "an overrun", [after_an_overrun(hca) for hca in lab.hcas]
+
+
+def programs_end_soon() -> bool:
+    print("\nSeconds until all of a program's processes have ended")
+    print(f"{'':26}" + "".join(f"{kind:>7}" for kind in GENERATIONS))
+    worst = 0.0
+    for what, seconds in endings():
+        print(f"{what:26}" + "".join(f"{each:7.1f}" for each in seconds),
+              flush=True)
+        worst = max(worst, *seconds)
     return worst <= MOST_SECONDS
 
 
 def main() -> int:
-    hosts = pair("tavor", "arbel", memory_mib=2048, packages=MPI_PACKAGES,
-                 qemu_args=sleeper_args("debian"))
-    with Lab(hosts, up="driver") as lab:
-        lab.start_opensm("--log_file /run/opensm.log")
-        lab.start_ipoib()
-        cheap, soon = crowds_are_cheap(lab), programs_end_soon(lab)
+    with booted() as lab:
+        cheap = crowds_are_cheap(lab)
+    soon = programs_end_soon()
     if not cheap:
         print(f"A crowd costs more than {MOST_RATIO} times.", file=sys.stderr)
     if not soon:

@@ -12,7 +12,7 @@ from harness.failing import (SLOW_ROOT_PORTS, activate, answers, bind,
                              reset_by_the_pci_core, sleeper_args, strike,
                              suspend, unbind)
 from harness.verbs import Event
-from harness.victims import TOOLS, LastPolls, start_tool
+from harness.victims import TOOLS, LastPolls, await_failure, start_tool
 from harness.waiting import eventually
 from lab import Lab, pair
 
@@ -41,13 +41,15 @@ def active_ports(lab):
 def told_in_order(hca, flushes, late=True):
     """Pollers and sleepers, some with their true completions still to take.
 
-    The sleeper of those takes two for each event.
+    A sleeper needs many events for them, and loses no flush if it takes one
+    at a time.
     """
     others = cqs(hca)
     requests = {"sends": SENDS, "receives": RECEIVES}
-    prompt = [LastPolls(hca, sleep=sleep, **requests) for sleep in (0, 1)]
+    kinds = [{}, {"sleep": 1, "batch": 1 if flushes else 3}]
+    prompt = [LastPolls(hca, **options, **requests) for options in kinds]
     lagging = [LastPolls(hca, late=1, **options, **requests)
-               for options in late * ({}, {"sleep": 1, "batch": 2})]
+               for options in late * kinds]
     eventually(lambda: written_elsewhere(hca, others),
                [2 * SENDS] * len(prompt + lagging))
     for each in prompt:
@@ -71,16 +73,9 @@ def test_a_pci_error(hca):
         inject_pci_error(hca)
 
 
-def test_a_reset_by_the_pci_core_flushes(hca):
-    with told_in_order(hca, RECEIVES - SENDS), coming_back(hca):
+def test_a_reset_by_the_pci_core(hca):
+    with told_in_order(hca, 0), coming_back(hca):
         reset_by_the_pci_core(hca)
-
-
-def test_a_suspend_flushes(lab):
-    first, second = lab.hcas
-    with told_in_order(first, RECEIVES - SENDS), \
-            told_in_order(second, RECEIVES - SENDS):
-        suspend(first)
 
 
 def test_an_unbind_flushes_and_waits_for_nobody(hca):
@@ -152,18 +147,34 @@ def test_a_move_to_another_namespace(lab):
     again.job.stop()
 
 
-def test_unmodified_tools_end_with_an_error(lab):
+class TestUnmodifiedTools:
     """`make bench` times them, each by itself and with an MPI job too."""
-    lab.start_opensm()
-    lab.start_ipoib()
-    for port in lab.ports:
+
+    @pytest.fixture(scope="class", autouse=True)
+    def ipoib(self, lab):
+        lab.start_opensm("--log_file /run/opensm.log")
+        lab.start_ipoib()
+
+    @pytest.fixture
+    def active_ports(self, lab, ipoib):
         answers(*lab.ports)
-        clients, servers = zip(*(start_tool(port, name)
-                                 for name in TOOLS if name != "mpi"))
-        strike(port.hca)
-        for job in clients + servers:
-            job.wait(check=False)
-        for job in clients:
-            assert re.search("(?i)poll (cq failed|error)", job.output), \
-                job.output
-    lab.stop_opensm()
+
+    @contextlib.contextmanager
+    def ending_with_errors(self, port):
+        jobs = [job for name in TOOLS if name != "mpi"
+                for job in start_tool(port, name)]
+        yield
+        for job in jobs:
+            await_failure(job)
+
+    def test_a_fatal_error(self, hca):
+        with self.ending_with_errors(hca.ports[0]):
+            strike(hca)
+
+    def test_a_suspend_flushes(self, lab):
+        with contextlib.ExitStack() as stack:
+            for port in lab.ports:
+                stack.enter_context(told_in_order(port.hca, RECEIVES - SENDS))
+            for port in lab.ports:
+                stack.enter_context(self.ending_with_errors(port))
+            suspend(lab.hcas[0])

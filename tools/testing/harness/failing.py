@@ -113,16 +113,22 @@ def activate(lab: Lab) -> None:
             lab.stop_opensm()
 
 
-def suspend(hca: Hca) -> None:
-    """Take the card's guest to sleep and back.  It needs sleeper_args()."""
-    guest = hca.guest
+@contextlib.contextmanager
+def just_woken(guest: Guest) -> Iterator[None]:
+    """Take a guest to sleep and back, which works once.  See sleeper_args()."""
     guest.unmount_shares()
     sleeper = guest.start(SLEEP)
     eventually(lambda: sleeper.status
                or guest.qmp("query-status")["status"], "suspended")
     guest.qmp("system_wakeup")
     sleeper.wait()
+    yield
     remount_shares(guest)
+
+
+def suspend(hca: Hca) -> None:
+    with just_woken(hca.guest):
+        pass
 
 
 def remount_shares(guest: Guest) -> None:

@@ -82,6 +82,12 @@ TOOLS: dict[str, Callable[[Port], list[Job]]] = {
 }
 
 
+def await_failure(job: Job) -> None:
+    """rping's status is 0 if its peer's end overtakes its own error."""
+    job.wait(check=False)
+    assert job.status or "poll error" in job.stderr, job.output
+
+
 def start_tool(port: Port, name: str) -> list[Job]:
     """Return the jobs of an unmodified tool, once it moves data."""
     def busy() -> bool:

@@ -130,6 +130,7 @@ u32 mthca_card_failures(const struct mthca_card *card);
 enum mthca_cmdq_state mthca_card_state(struct mthca_card *card);
 int mthca_card_revive(struct mthca_card *card);
 int mthca_card_reload(struct mthca_card *card, const struct mthca_settings *wanted);
+void mthca_card_flush_programs(struct mthca_card *card);
 void mthca_card_park(struct mthca_card *card, const char *failure, bool for_good);
 int mthca_card_unpark(struct mthca_card *card, bool failed);
 void mthca_card_unpark_soon(struct mthca_card *card);

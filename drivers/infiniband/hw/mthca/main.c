@@ -159,6 +159,7 @@ static void mthca_shutdown(struct pci_dev *pdev)
 
 static int mthca_suspend(struct device *dev)
 {
+	mthca_card_flush_programs(dev_get_drvdata(dev));
 	mthca_card_park(dev_get_drvdata(dev), NULL, false);
 	return 0;
 }

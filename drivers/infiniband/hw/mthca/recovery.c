@@ -259,7 +259,8 @@ static void stop_at_once(struct mthca_card *card, const char *failure)
 	mutex_unlock(&card->hca_lock);
 }
 
-static void flush_programs(struct mthca_card *card)
+/* For a card that is to be parked while processes are frozen. */
+void mthca_card_flush_programs(struct mthca_card *card)
 {
 	mutex_lock(&card->hca_lock);
 	if (card->dev)
@@ -271,8 +272,6 @@ static void flush_programs(struct mthca_card *card)
 void mthca_card_park(struct mthca_card *card, const char *failure, bool for_good)
 {
 	WRITE_ONCE(card->plan, MTHCA_PLAN_PARK);
-	if (!failure && !for_good)
-		flush_programs(card);
 	stop_at_once(card, failure);
 
 	mutex_lock(&card->lock);

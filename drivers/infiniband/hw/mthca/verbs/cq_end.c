@@ -8,6 +8,10 @@
  *
  * But a poll that fails also drops the true CQEs that it has taken on its way.  So the slot
  * behind a true CQE stays empty until that CQE has been polled, and the driver looks again.
+ *
+ * The exception is an error CQE on a CQ with a completion channel.  A sleeper such as rping
+ * takes a flush with nothing behind it for a disconnection, stops listening to the CQ, and
+ * waits for an event of the connection manager that would never come.
  */
 
 #include <linux/scatterlist.h>
@@ -46,15 +50,24 @@ bool mthca_cq_condemn(struct mthca_cq *cq)
 
 struct fill {
 	bool at_once;		/* leave no slot empty */
-	bool behind_true;	/* the slot before this one holds a true CQE */
+	bool has_channel;
+	bool leave_next;	/* the next slot is to stay empty */
 	bool filled;
 	bool unfinished;
 	u32 unpolled;
 };
 
-static bool is_true(const struct mthca_cqe *cqe)
+/* Take note of @cqe, if it is a true one. */
+static void pass_slot(struct fill *fill, const struct mthca_cqe *cqe)
 {
-	return !(READ_ONCE(cqe->owner) & MTHCA_CARD_OWNS) && READ_ONCE(cqe->qpn);
+	fill->leave_next = false;
+	if (fill->at_once || (READ_ONCE(cqe->owner) & MTHCA_CARD_OWNS) || !READ_ONCE(cqe->qpn))
+		return;
+
+	fill->leave_next = !fill->has_channel || READ_ONCE(cqe->opcode) < MTHCA_CQE_RECV_ERROR;
+	fill->unfinished = true;
+	/* In Tavor mode the library moves an error CQE on from WQE to WQE. */
+	fill->unpolled += be32_to_cpu(READ_ONCE(cqe->wqe)) + 1;
 }
 
 static void fill_slot(struct fill *fill, struct mthca_cqe *cqe)
@@ -63,14 +76,10 @@ static void fill_slot(struct fill *fill, struct mthca_cqe *cqe)
 		.syndrome = MTHCA_SYNDROME_FLUSHED,
 		.opcode = MTHCA_CQE_SEND_ERROR,
 	};
-	bool may_fill = fill->at_once || !fill->behind_true;
+	bool leave = fill->leave_next;
 
-	fill->behind_true = is_true(cqe);
-	if (fill->behind_true) {
-		fill->unfinished = !fill->at_once;
-		/* In Tavor mode the library moves an error CQE on from WQE to WQE. */
-		fill->unpolled += be32_to_cpu(READ_ONCE(cqe->wqe)) + 1;
-	} else if (may_fill && (READ_ONCE(cqe->owner) & MTHCA_CARD_OWNS)) {
+	pass_slot(fill, cqe);
+	if (!leave && (READ_ONCE(cqe->owner) & MTHCA_CARD_OWNS)) {
 		memcpy(cqe, &failure, offsetof(struct mthca_cqe, owner));
 		/* Pairs with the library's barrier after it has read the owner. */
 		smp_store_release(&cqe->owner, 0);
@@ -90,8 +99,7 @@ static void fill_ring(struct fill *fill, struct mthca_mr *mr, size_t bytes)
 		return;
 
 	ib_umem_copy_from(&last, mr->umem, bytes - sizeof(last), sizeof(last));
-	fill->behind_true = is_true(&last);
-	fill->unfinished = fill->behind_true && !fill->at_once;
+	pass_slot(fill, &last);
 
 	sg_miter_start(&page, pages->sgl, pages->orig_nents, SG_MITER_TO_SG);
 	sg_miter_skip(&page, ib_umem_offset(mr->umem));
@@ -142,7 +150,7 @@ static bool try_to_fill(struct mthca_cq *cq, struct fill *fill)
  */
 bool mthca_cq_advance_end(struct mthca_cq *cq, bool at_once)
 {
-	struct fill fill = { .at_once = at_once };
+	struct fill fill = { .at_once = at_once, .has_channel = cq->ibcq.cq_context };
 	bool news;
 
 	lockdep_assert_held(&mthca_cq_dev(cq)->objects_lock);
