@@ -67,7 +67,7 @@ def _mpi(port: Port) -> list[Job]:
         "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any "
         f"-x UCX_NET_DEVICES={port.hca.name}:{port.number} "
         "-x UCX_TLS=rc_verbs,ud_verbs "
-        f"python3 -m mpi4py.bench ringtest -l {_ENDLESS}")]
+        "python3 -m mpi4py.bench ringtest -l 1000000")]
 
 
 # Each has both its ends on one port, and the client comes first.
