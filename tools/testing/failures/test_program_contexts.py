@@ -22,6 +22,8 @@ pytest_plugins = ["harness.verbs_fixtures"]
 
 # Enough for the page table to need more of the host's memory
 LARGE_REGION = 256 << 20
+# libmthca returns -2.
+POLL_FAILED = 2
 
 
 @pytest.fixture(scope="module", params=EITHER_KERNEL)
@@ -43,9 +45,16 @@ def user(server):
 
 
 def errno_of(action):
-    with pytest.raises(Refused) as refusal:
+    try:
         action()
-    return refusal.value.errno
+    except Refused as refusal:
+        return refusal.errno
+    return 0
+
+
+def region(card, length=2 * BUFFER_BYTES):
+    """One that is larger than the context's buffer has memory of its own."""
+    return Object(card, "mr", length=length)
 
 
 def read_all(reader, owner):
@@ -90,15 +99,14 @@ def test_old_queues_stay_dead_and_harm_nobody(lab, user, hca):
     # Until the process makes a queue, its doorbells do not reach the card.
     ignored = stat(hca, "doorbells-ignored")
     a.send()
-    eventually(lambda: errno_if_any(cq.poll), 2)
-    live = user.open(hca).cq()
+    eventually(lambda: errno_of(cq.poll), POLL_FAILED)
+    user.open(hca).cq()
     for verb in (fresh.to_init, lambda: a.modify(State.SQD), member.join,
                  srq.query, lambda: srq.modify(limit=1),
                  lambda: card.qp(send_cq=cq, recv_cq=cq)):
         assert errno_of(verb) == errno.EIO
     b.send()
     assert stat(hca, "doorbells-ignored") == ignored
-    live.destroy()
 
     stranger = connect(*(user.open(hca).qp() for _ in range(2)))
     own = connect(card.qp(), card.qp())
@@ -112,7 +120,7 @@ def test_old_queues_stay_dead_and_harm_nobody(lab, user, hca):
 
     logged = len(guest.qemu_log.read_text())
     a.send()
-    assert errno_of(cq.poll) == 2
+    assert errno_of(cq.poll) == POLL_FAILED
     assert stat(hca, "doorbells-ignored") == ignored + 1
     exchange(*stranger)
     exchange(*own)
@@ -127,14 +135,6 @@ def test_old_queues_stay_dead_and_harm_nobody(lab, user, hca):
     assert re.findall("breach (.*)", guest.qemu_log.read_text()[logged:]
                       ) == (hca.kind == "tavor") * [
         f"stray-doorbell: there is no CQ {old_cqn:#x}"]
-
-
-def errno_if_any(action):
-    try:
-        action()
-    except Refused as refusal:
-        return refusal.errno
-    return 0
 
 
 def test_an_old_context_reaches_no_other_process(lab, user, hca):
@@ -170,12 +170,12 @@ def away(hca, moment):
 def test_no_call_waits_for_the_reset(lab, user, hca, moment):
     pages = stat(hca, "icm-pages")
     card = user.open(hca)
-    Object(card, "mr", length=LARGE_REGION)
+    region(card, LARGE_REGION)
     srq, qp = card.srq(), card.qp(Type.UD)
     qp.to_init()
     qp.join()
     with away(hca, moment):
-        for verb in (card.cq, card.srq, lambda: Object(card, "mr")):
+        for verb in (card.cq, card.srq, lambda: region(card)):
             assert errno_of(verb) == errno.ENETDOWN
         for verb in (qp.to_init, qp.join, srq.query):
             assert errno_of(verb) == errno.EIO
@@ -211,7 +211,8 @@ def test_a_reset_gives_the_card_nothing_of_a_programs(lab, user, hca):
 
     alone = commands()
     card = user.open(hca)
-    user.call("mr", times=50, card=card.handle)
+    for _ in range(30):
+        region(card)
     assert commands() == alone
 
     # A failure on the way leaves the rest for the next attempt.

@@ -29,7 +29,7 @@ class LastPolls:
         words = " ".join(f"{name}={value}" for name, value in options.items())
         # A guest unmounts the host's folders before it sleeps.
         self.job = hca.guest.start(
-            "[ -e /tmp/last_polls ] || cp $(which last_polls) /tmp; "
+            "[ -e /tmp/last_polls ] || cp $(command -v last_polls) /tmp; "
             f"exec /tmp/last_polls {hca.name} {words}")
         self.job.expect("^(posted|forked)")
 

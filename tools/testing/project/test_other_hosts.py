@@ -7,6 +7,7 @@ from harness.cq_lab import FIXED_SIZES, driver_counter, stat
 from harness.cq_stress import Stress
 from harness.failing import answers, strike
 from harness.scenarios import SCENARIOS
+from harness.victims import LastPolls
 from lab import Lab, pair
 
 pytestmark = pytest.mark.soak
@@ -63,3 +64,18 @@ def test_ipoib_outlives_a_reset(lab):
     for hca in lab.hcas:
         strike(hca)
         answers(*lab.ports)
+
+
+@pytest.mark.parametrize("lab", ["arm64", "ppc64el"], indirect=True)
+def test_a_program_is_told_of_a_reset_and_can_go_on(lab):
+    for hca in lab.hcas:
+        requests = {"sends": 3, "receives": 3}
+        told = LastPolls(hca, sleep=1, batch=1, **requests)
+        later = LastPolls(hca, fork=1, **requests)
+        told.await_completions(6)
+        strike(hca)
+        assert told.outcome()[:2] == (6, 0)
+        answers(*lab.ports)
+        later.go_on()
+        later.await_completions(6)
+        later.job.stop()

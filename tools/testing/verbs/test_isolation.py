@@ -85,9 +85,10 @@ def test_a_cq_in_a_pd_that_is_being_undone(hca):
     hca.guest.check()
 
 
-def test_only_a_ring_that_was_pinned_writable_is_written(lab, hca):
-    """The ring is the first half of the region."""
-    processes = [as_nobody(hca, f"ring {access}") for access in (0, 1)]
+def test_a_lost_ring_is_written_only_where_that_is_safe(lab, hca):
+    """That is not if it is read-only, nor beyond its end, nor in a resize."""
+    changed = {"ring 0": "0", "ring 1": "2048", "resize 1": "0"}
+    processes = [as_nobody(hca, arguments) for arguments in changed]
     for process in processes:
         process.expect("ready")
     # The driver takes the CQs in the order of their numbers.
@@ -97,7 +98,7 @@ def test_only_a_ring_that_was_pinned_writable_is_written(lab, hca):
     for process in processes:
         process.signal(signal.SIGUSR1)
     assert [process.wait().stdout.split()[-1]
-            for process in processes] == ["0", "2048"]
+            for process in processes] == list(changed.values())
     activate(lab)
 
 

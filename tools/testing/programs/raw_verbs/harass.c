@@ -12,7 +12,7 @@
 #define ARM_ANY		2
 #define ARM_RECORD	2
 #define CARD_OWNS	0x80
-#define CQE_BYTES	32
+#define HALF_PAGE_CQES	63
 
 static struct mthca_create_cq *prepare_cq(struct call *call, struct context *context)
 {
@@ -57,31 +57,84 @@ void rearm(struct context *context, long times)
 	await_signal("done");
 }
 
+struct ring {
+	char *memory;
+	struct ib_uverbs_reg_mr_resp region;
+};
+
+static void must_call(const char *verb, struct call *call)
+{
+	errno = write_command(find_verb(verb), call, call->context->fd);
+	if (errno)
+		err(1, "%s", verb);
+}
+
+/* A page, of which the ring is to be the first half. */
+static struct ring make_ring(struct context *context, long access)
+{
+	char *memory = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct call call = { .context = context };
+	struct ib_uverbs_reg_mr *request = (void *)call.request;
+
+	memset(memory, CARD_OWNS, PAGE);
+	find_verb("reg_mr")->build(&call);
+	request->start = (uintptr_t)memory;
+	request->length = PAGE;
+	request->access_flags = access;
+	must_call("reg_mr", &call);
+	return (struct ring){ memory, *(struct ib_uverbs_reg_mr_resp *)call.reply };
+}
+
+static uint32_t make_cq_on(struct context *context, const struct ring *ring)
+{
+	struct call call;
+
+	prepare_cq(&call, context)->lkey = ring->region.lkey;
+	((struct ib_uverbs_create_cq *)call.request)->cqe = HALF_PAGE_CQES;
+	must_call("create_cq", &call);
+	return call.reply[0];
+}
+
+static int bytes_changed(const struct ring *ring)
+{
+	int changed = 0;
+
+	for (int i = 0; i < PAGE; i++)
+		changed += __atomic_load_n(&ring->memory[i], __ATOMIC_RELAXED) != (char)CARD_OWNS;
+	return changed;
+}
+
 /* Make a CQ on a region with @access, and say later how much of that the kernel has changed. */
 void lend_ring(struct context *context, long access)
 {
-	char *ring = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	struct call region = { .context = context }, cq;
-	struct ib_uverbs_reg_mr *request = (void *)region.request;
-	int changed = 0;
+	struct ring ring = make_ring(context, access);
 
-	memset(ring, CARD_OWNS, PAGE);
-	find_verb("reg_mr")->build(&region);
-	request->start = (uintptr_t)ring;
-	request->length = PAGE;
-	request->access_flags = access;
-	if (write_command(find_verb("reg_mr"), &region, context->fd))
-		err(1, "registering the ring");
-
-	prepare_cq(&cq, context)->lkey = ((struct ib_uverbs_reg_mr_resp *)region.reply)->lkey;
-	((struct ib_uverbs_create_cq *)cq.request)->cqe = PAGE / CQE_BYTES / 2 - 1;
-	if (write_command(find_verb("create_cq"), &cq, context->fd))
-		err(1, "making a CQ");
-
+	make_cq_on(context, &ring);
 	await_signal("ready");
-	for (int i = 0; i < PAGE; i++)
-		changed += ring[i] != (char)CARD_OWNS;
-	printf("changed: %d\n", changed);
+	printf("changed: %d\n", bytes_changed(&ring));
+}
+
+/* Likewise, for a new ring while the old is still registered.  Then wait for the change. */
+void linger_in_resize(struct context *context, long access)
+{
+	struct ring old = make_ring(context, access), new = make_ring(context, access);
+	struct call call = { .context = context };
+	struct ib_uverbs_resize_cq *request = (void *)call.request;
+
+	context->objects[CQ][context->counts[CQ]++].handle = make_cq_on(context, &old);
+	find_verb("resize_cq")->build(&call);
+	request->cqe = HALF_PAGE_CQES;
+	((struct mthca_resize_cq *)request->driver_data)->lkey = new.region.lkey;
+	must_call("resize_cq", &call);
+	await_signal("ready");
+	printf("changed: %d\n", bytes_changed(&old) + bytes_changed(&new));
+
+	call = (struct call){ .context = context };
+	context->objects[MR][context->counts[MR]++].handle = old.region.mr_handle;
+	find_verb("dereg_mr")->build(&call);
+	must_call("dereg_mr", &call);
+	while (!bytes_changed(&new))
+		usleep(10000);
 }
 
 static uint32_t *new_pdn;

@@ -3,7 +3,7 @@
  * raw_verbs DEVICE fuzz SEED CALLS	prints "VERB: SUCCESSES FAILURES"
  * raw_verbs DEVICE TWIST VERB...	prints "VERB: ERRNO", each after a sound call
  * raw_verbs DEVICE rearm|race COUNT	see harass.c
- * raw_verbs DEVICE ring ACCESS		likewise
+ * raw_verbs DEVICE ring|resize ACCESS	likewise
  */
 #include "raw.h"
 
@@ -72,7 +72,7 @@ static void try_each(const char *twist_name, char **names)
 int main(int argc, char **argv)
 {
 	if (argc < 4)
-		errx(2, "usage: DEVICE fuzz SEED CALLS | rearm|race|ring NUMBER | TWIST VERB...");
+		errx(2, "usage: DEVICE fuzz SEED CALLS | rearm|race|ring|resize N | TWIST VERB...");
 	device = argv[1];
 	open_context(&contexts[0]);
 	open_context(&contexts[1]);
@@ -84,6 +84,8 @@ int main(int argc, char **argv)
 		race(contexts, atol(argv[3]));
 	else if (!strcmp(argv[2], "ring"))
 		lend_ring(contexts, atol(argv[3]));
+	else if (!strcmp(argv[2], "resize"))
+		linger_in_resize(contexts, atol(argv[3]));
 	else
 		try_each(argv[2], argv + 3);
 	return 0;

@@ -86,6 +86,7 @@ const struct verb *find_verb(const char *name);
 /* harass.c */
 void rearm(struct context *context, long times);
 void lend_ring(struct context *context, long access);
+void linger_in_resize(struct context *context, long access);
 void race(struct context *context, long count);
 
 #endif
