@@ -20,7 +20,7 @@ from lab import Lab, pair
 
 pytest_plugins = ["harness.verbs_fixtures"]
 
-# Enough for the page table to need more of the host's memory
+# Enough for the page table to need more of the host's memory, with no IOMMU
 LARGE_REGION = 256 << 20
 # libmthca returns -2.
 POLL_FAILED = 2
@@ -28,8 +28,7 @@ POLL_FAILED = 2
 
 @pytest.fixture(scope="module", params=EITHER_KERNEL)
 def lab(request):
-    with Lab(pair("sinai", "tavor", iommu=True, **request.param),
-             up="driver") as lab:
+    with Lab(pair("sinai", "tavor", **request.param), up="driver") as lab:
         yield lab
 
 

@@ -59,7 +59,7 @@ void rearm(struct context *context, long times)
 
 struct ring {
 	char *memory;
-	struct ib_uverbs_reg_mr_resp region;
+	uint32_t handle, key;
 };
 
 static void must_call(const char *verb, struct call *call)
@@ -82,15 +82,16 @@ static struct ring make_ring(struct context *context, long access)
 	request->length = PAGE;
 	request->access_flags = access;
 	must_call("reg_mr", &call);
-	return (struct ring){ memory, *(struct ib_uverbs_reg_mr_resp *)call.reply };
+	return (struct ring){ memory, call.reply[0], call.reply[1] };
 }
 
 static uint32_t make_cq_on(struct context *context, const struct ring *ring)
 {
 	struct call call;
+	struct ib_uverbs_create_cq *request = (void *)call.request;
 
-	prepare_cq(&call, context)->lkey = ring->region.lkey;
-	((struct ib_uverbs_create_cq *)call.request)->cqe = HALF_PAGE_CQES;
+	prepare_cq(&call, context)->lkey = ring->key;
+	request->cqe = HALF_PAGE_CQES;
 	must_call("create_cq", &call);
 	return call.reply[0];
 }
@@ -120,17 +121,18 @@ void linger_in_resize(struct context *context, long access)
 	struct ring old = make_ring(context, access), new = make_ring(context, access);
 	struct call call = { .context = context };
 	struct ib_uverbs_resize_cq *request = (void *)call.request;
+	struct mthca_resize_cq *own = (void *)request->driver_data;
 
 	context->objects[CQ][context->counts[CQ]++].handle = make_cq_on(context, &old);
 	find_verb("resize_cq")->build(&call);
 	request->cqe = HALF_PAGE_CQES;
-	((struct mthca_resize_cq *)request->driver_data)->lkey = new.region.lkey;
+	own->lkey = new.key;
 	must_call("resize_cq", &call);
 	await_signal("ready");
 	printf("changed: %d\n", bytes_changed(&old) + bytes_changed(&new));
 
 	call = (struct call){ .context = context };
-	context->objects[MR][context->counts[MR]++].handle = old.region.mr_handle;
+	context->objects[MR][context->counts[MR]++].handle = old.handle;
 	find_verb("dereg_mr")->build(&call);
 	must_call("dereg_mr", &call);
 	while (!bytes_changed(&new))
