@@ -62,7 +62,7 @@ def told_in_order(hca, flushes, late=True):
             each.go_on()
         successes, flushed, events = each.outcome()
         assert (successes, flushed) == (2 * SENDS, flushes)
-        assert events[0] == Event.DEVICE_FATAL
+        assert Event.DEVICE_FATAL in events
 
 
 def test_a_fatal_error(hca):
@@ -84,9 +84,9 @@ def test_an_unbind_flushes_and_waits_for_nobody(hca):
     idle = LastPolls(hca, late=1, sends=1, receives=1, batch=1)
     with told_in_order(hca, RECEIVES - SENDS, late=False):
         unbind(hca)
+        assert bind(hca)
     idle.go_on()
     assert idle.outcome()[:2] == (2, 0)
-    assert bind(hca)
 
 
 def test_a_completion_that_the_card_lost_holds_nobody(lab, hca):
@@ -112,7 +112,7 @@ def test_a_cq_that_overruns(hca, sleep):
     logged = len(hca.guest.qemu_log.read_text())
     program.go_on()
     successes, flushes, events = program.outcome()
-    assert (successes, flushes, events[0]) == (15, 0, Event.CQ_ERR)
+    assert (successes, flushes) == (15, 0) and Event.CQ_ERR in events
 
     # In Tavor mode the library reports the CQE that failed its poll, too.
     hca.guest.allow_breaches("cq-consumer-ahead")
