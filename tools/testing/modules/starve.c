@@ -7,6 +7,7 @@
 #include <linux/cpuhotplug.h>
 #include <linux/dmapool.h>
 #include <linux/jhash.h>
+#include <linux/mm.h>
 #include <linux/pci.h>
 #include <linux/sched/mm.h>
 #include <linux/stacktrace.h>
@@ -117,6 +118,7 @@ STARVE(ib_create_send_mad, -ENOMEM);
 STARVE(rdma_create_ah, -ENOMEM);
 STARVE(rdma_alloc_hw_stats_struct, 0);
 STARVE(ib_umem_get, -ENOMEM);
+STARVE(vmf_insert_pfn_prot, VM_FAULT_OOM);
 STARVE(debugfs_create_dir, -ENOMEM);
 
 void starve_pci_iounmap(struct pci_dev *pdev, void __iomem *address)
