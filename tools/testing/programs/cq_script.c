@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loop.h"
+
 #define MAX_QPS		512
 #define MAX_BATCH	64
 
@@ -82,31 +84,16 @@ static int do_destroy(void)
 	return error;
 }
 
-static int connect_to_itself(struct ibv_qp *qp)
+static int connect_qp(struct ibv_qp *qp)
 {
-	static const int masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
-	};
-	struct ibv_port_attr port = {};
-	int error = ibv_query_port(context, 1, &port);
-	struct ibv_qp_attr attr = {
-		.port_num = 1,
+	const struct ibv_qp_attr attr = {
 		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = qp->qp_num,
-		.ah_attr = { .dlid = port.lid, .port_num = 1 },
 		.min_rnr_timer = 12,
 		.timeout = 20,
-		.retry_cnt = 7,
-		.rnr_retry = 7,
 	};
+	struct ibv_port_attr port = {};
+	int error = ibv_query_port(context, 1, &port) ?: connect_to_itself(qp, port.lid, attr);
 
-	for (attr.qp_state = IBV_QPS_INIT; !error && attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
-		error = ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]);
 	return -error;
 }
 
@@ -121,7 +108,7 @@ static int do_qp(void)
 	struct ibv_qp **slot = qp_slot();
 
 	*slot = *slot ?: ibv_create_qp(pd, &attr);
-	return *slot ? connect_to_itself(*slot) : -errno;
+	return *slot ? connect_qp(*slot) : -errno;
 }
 
 static int do_destroy_qp(void)

@@ -55,8 +55,8 @@ static inline struct ibv_qp *create_loop(struct ibv_pd *pd, struct ibv_cq *cq, i
 	return ibv_create_qp(pd, &init);
 }
 
-/* Returns 0 or an errno, which is ENETDOWN until the port is active. */
-static inline int connect_loop(struct ibv_qp *qp)
+/* @attr has the rights and the timers, and port 1 has @lid.  Returns 0 or an errno. */
+static inline int connect_to_itself(struct ibv_qp *qp, uint16_t lid, struct ibv_qp_attr attr)
 {
 	static const int masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
@@ -65,25 +65,28 @@ static inline int connect_loop(struct ibv_qp *qp)
 		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 				IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
 	};
-	struct ibv_qp_attr attr = {
-		.port_num = 1,
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = qp->qp_num,
-		.ah_attr.port_num = 1,
-		.timeout = 18,
-		.retry_cnt = 7,
-		.rnr_retry = 7,
-	};
+	int error = 0;
+
+	attr.port_num = 1;
+	attr.path_mtu = IBV_MTU_1024;
+	attr.dest_qp_num = qp->qp_num;
+	attr.ah_attr = (struct ibv_ah_attr){ .dlid = lid, .port_num = 1 };
+	attr.retry_cnt = 7;
+	attr.rnr_retry = 7;
+	for (attr.qp_state = IBV_QPS_INIT; !error && attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
+		error = ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]);
+	return error;
+}
+
+/* Returns 0 or an errno, which is ENETDOWN until the port is active. */
+static inline int connect_loop(struct ibv_qp *qp)
+{
 	struct ibv_port_attr port;
 	int error = ibv_query_port(qp->context, 1, &port);
 
 	if (!error && port.state != IBV_PORT_ACTIVE)
 		error = ENETDOWN;
-
-	attr.ah_attr.dlid = port.lid;
-	for (attr.qp_state = IBV_QPS_INIT; !error && attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
-		error = ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]);
-	return error;
+	return error ?: connect_to_itself(qp, port.lid, (struct ibv_qp_attr){ .timeout = 18 });
 }
 
 /* The id of a send is odd, and that of a receive even. */
