@@ -144,9 +144,18 @@ static bool complete_burst(void)
 	return true;
 }
 
+/*
+ * A card that has just died may still answer, by the consumer index that it read at the last
+ * resize.  So each burst has one, to a size that also holds the burst before.
+ */
 static void resize(void)
 {
-	int error = ibv_resize_cq(cq, 2 * BURST << lrand48() % 6);
+	int entries, error;
+
+	do {
+		entries = (8 * BURST << lrand48() % 5) - 1;
+	} while (entries == cq->cqe);
+	error = ibv_resize_cq(cq, entries);
 
 	/* The library says ENOMEM whenever it cannot register the new ring. */
 	if (!refused(error == ENOMEM ? errno : error, "resize_cq"))
@@ -160,8 +169,7 @@ static void move_data(void)
 		post_to_loop(qp, mr, 2 * i, buffers[0][i], BYTES);
 		post_to_loop(qp, mr, 2 * i + 1, buffers[1][i], BYTES);
 	}
-	if (lrand48() % 2)
-		resize();
+	resize();
 
 	if (!complete_burst()) {
 		tally[FAILED_POLLS]++;
