@@ -16,7 +16,7 @@ from .spec import require_choice
 _MODEL = "tools/infinihost/"
 # The driver's layers from the bottom up, and the files that "shared" stands for
 _LAYERS = ("hw", "shared", "fw", "res", "queue", "verbs", "top")
-_SHARED = ("chip", "compat", "log", "mtu", "params")
+_SHARED = ("chip", "compat", "excess", "log", "mtu", "params")
 
 
 def _files(pattern: str) -> list[str]:

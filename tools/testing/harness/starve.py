@@ -15,7 +15,8 @@ from .debug_guest import SEED
 from .kmod import Module, request
 
 _T = TypeVar("_T")
-_ACQUIRES = re.compile("alloc|create|insert|iomap|request|_register_|umem_get")
+_ACQUIRES = re.compile("alloc|create|insert|iomap|request|_register_|umem_get"
+                       "|zeroed_page")
 # These only look as if they could fail for want of something.
 _HARMLESS = re.compile("^(debugfs_|__asan_|perf_|kmalloc_caches$|rb_|atomic_"
                        "|ib_dealloc_|__pci_register_driver$)")

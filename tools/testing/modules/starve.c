@@ -119,6 +119,8 @@ STARVE(rdma_create_ah, -ENOMEM);
 STARVE(rdma_alloc_hw_stats_struct, 0);
 STARVE(ib_umem_get, -ENOMEM);
 STARVE(vmf_insert_pfn_prot, VM_FAULT_OOM);
+STARVE(vm_insert_page, -ENOMEM);
+STARVE_GFP(get_zeroed_page_noprof, 0, a);
 STARVE(debugfs_create_dir, -ENOMEM);
 
 void starve_pci_iounmap(struct pci_dev *pdev, void __iomem *address)

@@ -32,6 +32,7 @@ mthca-features := \
 	$(call mthca-have,RESPOND_UDATA, rdma/uverbs_ioctl.h, _ib_respond_udata) \
 	$(call mthca-have,UMEM_GET_VA, rdma/ib_umem.h, ib_umem_get_va) \
 	$(call mthca-have,VALIDATE_UDATA, rdma/uverbs_ioctl.h, _ib_copy_validate_udata_in) \
+	$(call mthca-have,VM_FLAGS_CLEAR, linux/mm.h, vm_flags_clear) \
 	$(call mthca-have,ZAP_SPECIAL, linux/mm.h, zap_special_vma_range)
 ccflags-y += $(mthca-features) -I$(src)
 
@@ -46,15 +47,16 @@ ib_mthca-y += $(addprefix res/, \
 	hca_tables.o icm.o interrupts.o mpt.o mtt.o numbers.o profile.o \
 	queue_mem.o tpt_sync.o)
 ib_mthca-y += $(addprefix queue/, \
-	address.o cq_queue.o flush.o geometry.o srq_queue.o wq.o wqe.o)
+	address.o address_decode.o cq_queue.o flush.o geometry.o limits.o \
+	segments.o srq_queue.o wq.o wq_outcomes.o wqe.o)
 ib_mthca-y += $(addprefix verbs/, \
 	ah.o async.o attributes.o consumers.o cq.o cq_arm.o cq_debugfs.o \
 	cq_end.o cq_flush.o cq_memory.o cq_poll.o cq_recovery.o cq_resize.o \
-	cq_resize_user.o cq_sizing.o cq_wqs.o device_attr.o doorbells.o \
-	fast_reg.o handover.o mad.o mcast.o mr.o pd.o port.o programs.o qp.o \
-	qp_context.o qp_events.o qp_recovery.o qp_state.o recv.o restrack.o \
-	send.o send_rare.o send_raw.o srq.o stats.o sysfs.o trial.o \
-	ucontext.o verbs.o)
+	cq_resize_user.o cq_resume_user.o cq_sizing.o cq_wqs.o device_attr.o \
+	doorbells.o fast_reg.o handover.o mad.o mcast.o mr.o pd.o port.o \
+	programs.o provider.o qp.o qp_context.o qp_events.o qp_recovery.o \
+	qp_state.o recv.o restrack.o send.o send_rare.o send_raw.o srq.o \
+	stats.o status.o sysfs.o trial.o ucontext.o verbs.o)
 ib_mthca-y += health.o instance.o main.o naming.o recovery.o reset.o stages.o
 ib_mthca-$(CONFIG_NET_DEVLINK) += devlink.o devlink_health.o devlink_params.o \
 	devlink_resources.o

@@ -32,6 +32,10 @@
 #define zap_special_vma_range		zap_vma_ptes
 #endif
 
+#ifndef MTHCA_HAVE_VM_FLAGS_CLEAR
+#define vm_flags_clear(vma, flags)	((vma)->vm_flags &= ~(flags))
+#endif
+
 #ifndef MTHCA_HAVE_UMEM_GET_VA
 #define ib_umem_get_va			ib_umem_get
 #endif

@@ -7,6 +7,8 @@
 #include <linux/device.h>
 #include <linux/ratelimit.h>
 
+#include "excess.h"
+
 enum mthca_counter {
 	MTHCA_CQ_RESIZES,
 	MTHCA_CQ_RESIZES_REFUSED,
@@ -42,23 +44,6 @@ struct mthca_log {
 static inline void mthca_count(struct mthca_log *log, enum mthca_counter which)
 {
 	atomic64_inc(&log->counters[which]);
-}
-
-/* A value that is too large, and the largest that would have worked. */
-struct mthca_excess {
-	const char *what;
-	u64 asked;
-	u64 limit;
-};
-
-static inline bool mthca_exceeds(struct mthca_excess *excess, const char *what,
-				 u64 asked, u64 limit)
-{
-	if (asked <= limit)
-		return false;
-
-	*excess = (struct mthca_excess){ what, asked, limit };
-	return true;
 }
 
 void mthca_log_init(struct mthca_log *log, struct device *dev);

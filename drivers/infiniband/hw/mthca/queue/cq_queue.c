@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The CQEs of a kernel CQ, as one sequence over a chain of rings. */
+/* The CQEs of a CQ, as one sequence over a chain of rings. */
 
 #include <linux/limits.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The CQEs of a kernel CQ, as one sequence over a chain of rings.  This works
+ * The CQEs of a CQ, as one sequence over a chain of rings.  This works
  * on plain memory and takes no lock.
  *
  * Every CQE has a position, which counts up for ever and wraps at 2^32.  A

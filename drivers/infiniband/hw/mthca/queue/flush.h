@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Who completes the requests of a kernel work queue: the card, or the driver. */
+/* Who completes the requests of a work queue: the card, or the driver. */
 #ifndef MTHCA_FLUSH_H
 #define MTHCA_FLUSH_H
 

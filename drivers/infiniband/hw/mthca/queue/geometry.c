@@ -2,42 +2,11 @@
 /* The shapes of queues. */
 
 #include "geometry.h"
-#include "hw/wqe.h"
 
 #define HEADER		((u32)sizeof(struct mthca_wqe))
 #define INLINE_HEADER	((u32)sizeof(struct mthca_inline))
 /* A CQ shrinks when its queues could fill no more than this part of it. */
 #define SHRINK_RATIO	4
-
-/* The bytes of a send WQE that cannot hold the message's own segments. */
-static u32 send_overhead(enum ib_qp_type type)
-{
-	if (mthca_is_connected(type))
-		return HEADER + sizeof(struct mthca_remote);
-	if (type == IB_QPT_UD)
-		return HEADER + sizeof(struct mthca_datagram);
-	/* A pointer to the packet's headers, and room for its ICRC. */
-	return HEADER + 2 * MTHCA_WQE_UNIT;
-}
-
-void mthca_limits_init(struct mthca_limits *limits, const struct mthca_caps *caps,
-		       bool memfree)
-{
-	u32 sge = min(caps->pointers,
-		      (caps->wqe_bytes - send_overhead(IB_QPT_UD)) / MTHCA_WQE_UNIT);
-	/* In Tavor mode an SRQ's WQEs are as long as its stride. */
-	u32 srq_bytes = memfree ? caps->wqe_bytes : rounddown_pow_of_two(caps->wqe_bytes);
-
-	*limits = (struct mthca_limits){
-		.memfree = memfree,
-		.wqe_bytes = caps->wqe_bytes,
-		.qp_wr = caps->qp_depth,
-		.sge = sge,
-		.srq_wr = caps->srq_slots - 1,
-		.srq_sge = min(sge, (srq_bytes - HEADER) / MTHCA_WQE_UNIT),
-		.cqe = caps->cq_slots - 1,
-	};
-}
 
 static u32 ring_depth(const struct mthca_limits *limits, u32 wqes)
 {
@@ -68,7 +37,7 @@ int mthca_shape_qp(struct mthca_qp_shape *shape, const struct mthca_limits *limi
 {
 	/* QP0 and QP1 keep a packet's headers behind its WQE. */
 	u32 tail = mthca_is_special(type) ? MTHCA_RAW_HEADER_MAX : 0;
-	u32 overhead = send_overhead(type);
+	u32 overhead = mthca_send_overhead(type);
 	u32 units, room;
 	u8 shift;
 

@@ -9,7 +9,10 @@
 #include <linux/log2.h>
 #include <rdma/ib_verbs.h>
 
-#include "fw/caps.h"
+#include "excess.h"
+#include "hw/wqe.h"
+
+struct mthca_caps;
 
 /* The advertised maxima, all of which can be had at once. */
 struct mthca_limits {
@@ -63,6 +66,17 @@ static inline bool mthca_is_special(enum ib_qp_type type)
 static inline bool mthca_is_connected(enum ib_qp_type type)
 {
 	return type == IB_QPT_RC || type == IB_QPT_UC;
+}
+
+/* The bytes of a send WQE that cannot hold the message's own segments. */
+static inline u32 mthca_send_overhead(enum ib_qp_type type)
+{
+	if (mthca_is_connected(type))
+		return sizeof(struct mthca_wqe) + sizeof(struct mthca_remote);
+	if (type == IB_QPT_UD)
+		return sizeof(struct mthca_wqe) + sizeof(struct mthca_datagram);
+	/* A pointer to the packet's headers, and room for its ICRC. */
+	return sizeof(struct mthca_wqe) + 2 * MTHCA_WQE_UNIT;
 }
 
 #endif

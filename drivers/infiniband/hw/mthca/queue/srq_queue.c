@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The WQEs of a kernel SRQ. */
+/* The WQEs of an SRQ. */
 
 #include <linux/slab.h>
 
+#include "segments.h"
 #include "srq_queue.h"
-#include "wqe.h"
 
 /* Link all slots in their order.  The first @posted of them hold receives. */
 static void link_all(struct mthca_srq_queue *queue, u32 posted)

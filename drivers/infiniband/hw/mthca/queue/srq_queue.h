@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The WQEs of a kernel SRQ.  They complete in any order, so the card follows
+ * The WQEs of an SRQ.  They complete in any order, so the card follows
  * their links: first the posted ones, then the free.  The last of the free is
  * never posted, so that every posted WQE has somewhere to point.
  */
@@ -48,6 +48,15 @@ static __always_inline void mthca_srq_queue_append(struct mthca_srq_queue *queue
 	WRITE_ONCE(last->wqe->next, cpu_to_be32(slot->address | MTHCA_WQE_RECV_LINK));
 	last->next_free = slot;
 	queue->last_free = slot;
+}
+
+/* In Tavor mode, link the receive in @slot to the one that was posted before it. */
+static __always_inline void mthca_srq_queue_link(struct mthca_srq_queue *queue,
+						 struct mthca_srq_slot *slot)
+{
+	slot->wqe->next_size = 0;
+	WRITE_ONCE(queue->last_posted->wqe->next_size, cpu_to_be32(MTHCA_WQE_NEW_DOORBELL));
+	queue->last_posted = slot;
 }
 
 /*

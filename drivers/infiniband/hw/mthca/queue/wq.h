@@ -13,6 +13,7 @@
 #include "hw/wqe.h"
 #include "res/buf.h"
 
+struct mthca_cqe;
 struct mthca_srq_queue;
 
 /**
@@ -126,6 +127,11 @@ void mthca_wq_rewind(struct mthca_wq *wq);
 void mthca_wq_change(struct mthca_wq *wq, enum mthca_flush_event event);
 void mthca_wq_restart(struct mthca_wq *wq);
 struct mthca_slot *mthca_wq_oldest(const struct mthca_wq *wq);
+bool mthca_wq_expand_error(const struct mthca_wq *wq, struct mthca_slot *slot,
+			   struct mthca_cqe *cqe);
+bool mthca_wq_wants_cqe(const struct mthca_wq *wq, const struct mthca_cqe *cqe);
+
+/* wq_outcomes.c */
 struct mthca_slot *mthca_wq_advance(struct mthca_wq *wq, struct mthca_slot *slot);
 void mthca_wq_describe(const struct mthca_wq *wq, const struct mthca_slot *slot,
 		       enum ib_wc_status status, struct ib_wc *wc);
@@ -178,6 +184,19 @@ static __always_inline void mthca_wq_push(struct mthca_wq *wq, struct mthca_slot
 	wq->next = mthca_wq_after(wq, slot);
 	/* Pairs with mthca_wq_oldest(). */
 	smp_store_release(&wq->head, head + 1);
+}
+
+/* In Tavor mode, link the receive of @units in @slot to its predecessor. */
+static __always_inline void mthca_wq_link_recv(struct mthca_wq *rq, struct mthca_slot *slot,
+					       u32 units)
+{
+	struct mthca_wqe *wqe = slot->wqe;
+
+	wqe->next_size = cpu_to_be32(MTHCA_WQE_NEW_DOORBELL);
+	dma_wmb();
+	WRITE_ONCE(rq->last->next_size, cpu_to_be32(MTHCA_WQE_NEW_DOORBELL | units));
+	rq->last = wqe;
+	slot->size = units;
 }
 
 static __always_inline u32 mthca_wq_index(const struct mthca_wq *wq, u32 address)

@@ -62,25 +62,6 @@ void mthca_send_rules_init(struct mthca_send_rules *rules, enum ib_qp_type type,
 		rules->flags[i] = header_flags(type, signal_all ? i | IB_SEND_SIGNALED : i);
 }
 
-/*
- * Write a gather or scatter list and return its end, or NULL with @excess set.
- * Empty entries are left out, because the card takes length 0 for 2 GiB.
- */
-struct mthca_pointer *mthca_write_list(struct mthca_pointer *pointer, const struct ib_sge *sge,
-				       u32 count, u32 max_sge, struct mthca_excess *excess)
-{
-	if (mthca_exceeds(excess, "num_sge", count, max_sge))
-		return NULL;
-
-	for (; count; count--, sge++) {
-		if (mthca_exceeds(excess, "SGE length", sge->length, MTHCA_MAX_MESSAGE))
-			return NULL;
-		if (sge->length)
-			mthca_write_pointer(pointer++, sge, sge->length % MTHCA_MAX_MESSAGE);
-	}
-	return pointer;
-}
-
 /* As in other drivers, an inline SGE's address is a kernel virtual one. */
 static void *write_inline(struct mthca_inline *segment, const struct mthca_send_rules *rules,
 			  const struct ib_send_wr *wr, struct mthca_excess *excess)

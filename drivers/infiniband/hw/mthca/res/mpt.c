@@ -70,6 +70,30 @@ int mthca_region_give(struct mthca_regions *regions, struct mthca_region *region
 	return 0;
 }
 
+/* Change an unpaired region that has never been invalidated.  A failure leaves it as it was. */
+int mthca_region_amend(struct mthca_regions *regions, struct mthca_region *region, u32 pdn,
+		       int access)
+{
+	struct mthca_cmdq *cmdq = regions->table->cmdq;
+	struct mthca_region_attr old = region->attr;
+	int err;
+
+	region->attr.pdn = pdn;
+	region->attr.access = access;
+	if (!mthca_cmdq_knows(cmdq, region->life))
+		return 0;
+
+	mthca_fw_hw2sw_mpt(cmdq, first_index(regions, region));
+	err = mthca_region_give(regions, region);
+	if (err) {
+		region->attr = old;
+		/* If the card will not have it back either, it is as good as lost in a reset. */
+		if (mthca_region_give(regions, region))
+			region->life--;
+	}
+	return err;
+}
+
 static void free_indices(struct mthca_regions *regions, const struct mthca_region *region)
 {
 	u32 i;

@@ -40,6 +40,8 @@ int mthca_regions_init(struct mthca_regions *regions, struct mthca_table *mpt,
 int mthca_region_create(struct mthca_regions *regions, struct mthca_region *region,
 			const struct mthca_region_attr *attr, const char *verb);
 int mthca_region_give(struct mthca_regions *regions, struct mthca_region *region);
+int mthca_region_amend(struct mthca_regions *regions, struct mthca_region *region, u32 pdn,
+		       int access);
 void mthca_region_destroy(struct mthca_regions *regions, struct mthca_region *region);
 
 void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *region,

@@ -54,20 +54,11 @@ int mthca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 	struct mthca_link link = mthca_link_of(dev, port);
 	struct mthca_ah *ah = to_mthca_ah(ibah);
 	struct mthca_address *address = &ah->address;
-	u32 gids = dev->hca->caps.gids;
 	struct mthca_excess excess;
 
-	if (mthca_address_encode(address, init->ah_attr, &link, gids, &excess))
+	if (mthca_vector_encode(address, init->ah_attr, &link, dev->hca->caps.gids, port,
+				to_mthca_pd(ibah->pd)->pdn, &excess))
 		return mthca_refuse_excess(dev->log, "create_ah", &excess);
-
-	address->port = cpu_to_be32(FIELD_PREP(MTHCA_ADDRESS_PORT, port) |
-				    to_mthca_pd(ibah->pd)->pdn);
-	address->pacing |= cpu_to_be32(MTHCA_ADDRESS_2K_MESSAGES);
-	/* Unlike a path, a vector counts the GIDs of both ports together. */
-	if (be32_get_bits(address->link, MTHCA_ADDRESS_HAS_GRH))
-		address->pacing |= be32_encode_bits((port - 1) * gids, MTHCA_ADDRESS_GID_INDEX);
-	else
-		address->dgid[sizeof(address->dgid) - 1] = MTHCA_ADDRESS_NO_GID;
 
 	if (dev->limits.memfree) {
 		ah->av.copy = *address;

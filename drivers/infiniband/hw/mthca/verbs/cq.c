@@ -18,6 +18,12 @@ static void notify_consumer(struct mthca_cq_hook *hook)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 }
 
+static void notify_process(struct mthca_cq_hook *hook)
+{
+	atomic_inc(&container_of(hook, struct mthca_cq, hook)->events);
+	notify_consumer(hook);
+}
+
 /* On return, the events that have been raised in the card's stead are over. */
 void mthca_cq_deliver_kicks(struct mthca_cq *cq)
 {
@@ -64,7 +70,7 @@ void mthca_cq_wake_if_waiting(struct mthca_cq *cq)
 		return;
 
 	mthca_eq_stand_in(cq->eq);
-	notify_consumer(&cq->hook);
+	notify_process(&cq->hook);
 	mthca_eq_stand_down(cq->eq);
 }
 
@@ -296,7 +302,10 @@ static void init_cq(struct mthca_cq *cq, const struct ib_cq_init_attr *attr, u32
 	mthca_cq_init_wqs(cq);
 	INIT_WORK(&cq->kick, kick_work);
 	mutex_init(&cq->resize_lock);
-	cq->hook = (struct mthca_cq_hook){ .cqn = cqn, .notify = notify_consumer };
+	cq->hook = (struct mthca_cq_hook){
+		.cqn = cqn,
+		.notify = mthca_cq_is_user(cq) ? notify_process : notify_consumer,
+	};
 	cq->uar = &hca->uar;
 	mthca_cq_init_doorbells(&cq->doorbells, cqn, hca->chip->memfree);
 	cq->eq = mthca_eq_of_vector(&hca->eqs, attr->comp_vector);

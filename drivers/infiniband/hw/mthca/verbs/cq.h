@@ -74,6 +74,7 @@ enum mthca_cq_end {
  * @wqs: the attached work queues
  * @armed: MTHCA_CQ_ARMED and the flags of the event that the consumer is waiting for, or 0
  * @arm_sequence: counts the card's events; only their handler writes it
+ * @events: how many a user CQ has raised, but for those that its library has asked for
  * @hook: takes those events, and holds the CQN
  * @uar: the kernel's doorbells
  * @doorbells: what to write to them
@@ -94,7 +95,7 @@ enum mthca_cq_end {
  * @cramped: it has been logged that cq_autosize could not make room
  * @silenced: its handler has run for the last time
  * @context: a user CQ's; NULL for a kernel CQ
- * @life: in which a user CQ was created
+ * @life: in which a user CQ was created or last resumed
  * @end: see &enum mthca_cq_end
  * @unpolled: while it is draining, a digest of the true CQEs that were last seen
  * @ring_pdn: the PD of a user CQ's ring
@@ -125,6 +126,7 @@ struct mthca_cq {
 
 	u8 armed;
 	u8 arm_sequence;
+	atomic_t events;
 	struct mthca_cq_hook hook;
 	struct mthca_uar *uar;
 	struct mthca_cq_doorbells doorbells;
@@ -174,7 +176,7 @@ static inline bool mthca_cq_is_user(const struct mthca_cq *cq)
 
 static inline bool mthca_cq_is_lost(const struct mthca_cq *cq)
 {
-	return mthca_is_lost(cq->context, cq->life);
+	return mthca_is_lost(cq->context, READ_ONCE(cq->life));
 }
 
 static inline bool mthca_cq_is_ending(const struct mthca_cq *cq)
@@ -365,6 +367,11 @@ void mthca_set_cq_autosize(struct mthca_dev *dev, bool on);
 
 /* cq_resize_user.c */
 int mthca_cq_resize_user(struct mthca_cq *cq, u32 depth, u32 key);
+
+/* cq_resume_user.c */
+void mthca_cq_wake_if_stopped(struct mthca_cq *cq);
+int mthca_cq_resume_user(struct mthca_cq *cq, const struct mthca_provider_ring *ring, u32 *events,
+			 const char *verb);
 
 /* cq_end.c */
 void mthca_cq_claim_ring(struct mthca_cq *cq, u32 key);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Making the polls of a user CQ fail, once the card writes no more to it.
+ * Making the polls of a user CQ fail, once the card writes no more to it.  Our provider needs
+ * that only after an overrun.
  *
  * The library fails a poll that meets a CQE of a QP which it does not know, and no process
  * has QP 0.  The driver cannot tell where the library reads next, so it puts such a CQE into
@@ -127,8 +128,11 @@ static bool try_to_fill(struct mthca_cq *cq, struct fill *fill)
 		return false;
 	}
 
-	/* After a resize the library writes to the card's slots, until it drops the old ring. */
-	copying = find_ring(cq, cq->old_ring_key);
+	/*
+	 * After a resize libmthca writes to the card's slots, until it drops the old ring.  Our
+	 * provider may keep that, and writes only to slots that it has found empty.
+	 */
+	copying = !mthca_has_our_provider(cq->context) && find_ring(cq, cq->old_ring_key);
 	ring = find_ring(cq, cq->ring_key);
 	if (ring && !copying)
 		fill_ring(fill, ring, mthca_cq_ring_bytes(cq->depth));

@@ -87,29 +87,6 @@ static __always_inline void fill_success(struct ib_wc *wc, const struct mthca_wq
 		fill_datagram(wc, cqe, memfree);
 }
 
-/*
- * In Tavor mode one error CQE stands for the rest of its WQE's batch, and for
- * a number of further batches.  Turn it into the CQE of the next WQE, if any.
- */
-static bool expand_error(struct mthca_cqe *cqe, const struct mthca_wq *wq,
-			 struct mthca_slot *slot)
-{
-	u32 link = be32_to_cpu(READ_ONCE(slot->wqe->next_size));
-	u16 more = be16_to_cpu(cqe->more_doorbells);
-
-	if (!(link & MTHCA_WQE_UNITS))
-		return false;
-	if (link & MTHCA_WQE_NEW_DOORBELL) {
-		if (!more)
-			return false;
-		cqe->more_doorbells = cpu_to_be16(more - 1);
-	}
-
-	cqe->wqe = cpu_to_be32(mthca_wq_after(wq, slot)->address);
-	cqe->syndrome = MTHCA_SYNDROME_FLUSHED;
-	return true;
-}
-
 static void drop_bad_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe)
 {
 	struct mthca_log *log = mthca_cq_dev(cq)->log;
@@ -166,7 +143,8 @@ static bool take_from_wq(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca_
 
 	mthca_wq_describe(wq, slot, IB_WC_SUCCESS, wc);
 	fill_outcome(cq, wc, wq, cqe);
-	if (wc->status == IB_WC_SUCCESS || cq->queue.memfree || !expand_error(cqe, wq, slot))
+	if (wc->status == IB_WC_SUCCESS || cq->queue.memfree ||
+	    !mthca_wq_expand_error(wq, slot, cqe))
 		mthca_cq_queue_pop(&cq->queue, cqe);
 	return mthca_wq_conclude(wq, slot, wc);
 }
@@ -183,13 +161,6 @@ static bool take_from_srq(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca
 	fill_outcome(cq, wc, wq, cqe);
 	mthca_cq_queue_pop(&cq->queue, cqe);
 	return true;
-}
-
-/* The driver may have dropped the request, or flushed it before the card did. */
-static bool wants_cqe(const struct mthca_wq *wq, const struct mthca_cqe *cqe)
-{
-	return wq->state != MTHCA_WQ_DETACHED &&
-	       (wq->state != MTHCA_WQ_FLUSHING || !mthca_cqe_failed(cqe));
 }
 
 /**
@@ -211,7 +182,7 @@ bool mthca_cq_take_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe, struct ib_wc 
 		return false;
 	} else if (wq->srq) {
 		return take_from_srq(cq, wq, cqe, wc);
-	} else if (wants_cqe(wq, cqe)) {
+	} else if (mthca_wq_wants_cqe(wq, cqe)) {
 		return take_from_wq(cq, wq, cqe, wc);
 	}
 	mthca_cq_queue_pop(&cq->queue, cqe);

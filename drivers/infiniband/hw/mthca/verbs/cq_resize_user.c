@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Resizing a user CQ.  After a failure the library keeps the old ring.  After a
- * success it copies CQEs until it meets a free slot, without checking that they
- * fit, and so for ever if there is none.  It does not poll meanwhile.
+ * Resizing a user CQ.  Our provider polls meanwhile, and looks after its CQEs itself.
+ *
+ * libmthca does not poll.  After a failure it keeps the old ring.  After a success it
+ * copies CQEs until it meets a free slot, without checking that they fit, and so for
+ * ever if there is none.
  *
  * The card's indices cannot tell a full ring from an empty one in Tavor mode,
  * nor which ring a CQE went to, so the driver counts in the rings themselves.
@@ -60,8 +62,8 @@ static bool go_back(struct mthca_cq *cq, u32 depth, u32 key)
 	       !count_cqes(cq, key, depth);
 }
 
-/* Returns -ENOSPC if the library could not copy the queued CQEs. */
-int mthca_cq_resize_user(struct mthca_cq *cq, u32 depth, u32 key)
+/* Returns -ENOSPC if libmthca could not copy the queued CQEs. */
+static int resize_for_libmthca(struct mthca_cq *cq, u32 depth, u32 key)
 {
 	int most = min(depth, cq->depth);
 	int queued, err;
@@ -87,6 +89,16 @@ int mthca_cq_resize_user(struct mthca_cq *cq, u32 depth, u32 key)
 		mthca_cq_fail(cq, true);
 		return -EOVERFLOW;
 	}
+	return 0;
+}
+
+int mthca_cq_resize_user(struct mthca_cq *cq, u32 depth, u32 key)
+{
+	int err = mthca_has_our_provider(cq->context) ? mthca_cq_command_resize(cq, depth, key) :
+							resize_for_libmthca(cq, depth, key);
+
+	if (err)
+		return err;
 
 	WRITE_ONCE(cq->depth, depth);
 	mthca_cq_claim_ring(cq, key);

@@ -142,7 +142,7 @@ static void stop_and_purge(struct mthca_cq *cq, struct mthca_wq *wq)
 	unsigned long flags;
 	bool queued;
 
-	if (!mthca_cq_is_lost(cq))
+	if (!mthca_cq_is_user(cq))
 		mthca_assert_inside(mthca_cq_dev(cq));
 
 	spin_lock_irq(&wq->lock);

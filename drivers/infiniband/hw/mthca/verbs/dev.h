@@ -5,6 +5,7 @@
 
 #include <linux/wait_bit.h>
 #include <rdma/ib_verbs.h>
+#include <uapi/rdma/mthca-provider.h>
 
 #include "queue/address.h"
 #include "queue/geometry.h"
@@ -93,6 +94,9 @@ struct mthca_trial {
  * @awaited_life: and the last for which recovery has waited for that
  * @end: then tells them, and makes their polls fail
  * @told_life: the last life for which it has told them
+ * @status: what our provider sees of the card, under the device's lock
+ * @shown_life: the life that it shows running, or 0
+ * @woken_term: the last of its terms for which @end has woken the provider's sleepers
  * @end_delay: the jiffies after which it looks again at CQs that are not yet empty
  */
 struct mthca_programs {
@@ -106,6 +110,9 @@ struct mthca_programs {
 	u32 awaited_life;
 	struct delayed_work end;
 	u32 told_life;
+	struct mthca_provider_status *status;
+	u32 shown_life;
+	u32 woken_term;
 	unsigned long end_delay;
 };
 
@@ -260,9 +267,11 @@ static inline void mthca_leave(struct mthca_dev *dev, unsigned int scope)
 /* Put an object in the place that was reserved for it, which cannot fail. */
 static inline void mthca_list(struct xarray *objects, u32 index, void *object, bool of_kernel)
 {
-	xa_store(objects, index, object, GFP_KERNEL);
+	xa_lock(objects);
+	__xa_store(objects, index, object, GFP_KERNEL);
 	if (of_kernel)
-		xa_set_mark(objects, index, MTHCA_OF_KERNEL);
+		__xa_set_mark(objects, index, MTHCA_OF_KERNEL);
+	xa_unlock(objects);
 }
 
 static inline void mthca_unlist(struct mthca_dev *dev, struct xarray *objects, u32 index)

@@ -12,6 +12,7 @@
 
 #include "compat.h"
 #include "doorbells.h"
+#include "status.h"
 
 /* Revoking waits for this lock, and the disk may be behind the card. */
 static unsigned int lock_doorbells(struct mthca_user_doorbells *doorbells)
@@ -50,6 +51,10 @@ static bool may_ring(struct mthca_ucontext *context)
 	lockdep_assert_held(&context->doorbells.lock);
 
 	if (!mthca_serves_programs(dev) || mthca_is_lost(context, life))
+		return false;
+	/* Until it has accepted a life, our provider may be ringing for its old queues. */
+	if (context->ours && context->doorbells.revoked &&
+	    READ_ONCE(context->accepted_life) != life)
 		return false;
 
 	context->doorbells.life = life;
@@ -91,7 +96,7 @@ static int track_mapping(struct mthca_ucontext *context, struct vm_area_struct *
 	return 0;
 }
 
-/* There is only one thing to map, so the offset is ignored. */
+/* Only our provider has a second thing to map.  Any other offset means the doorbells. */
 int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 {
 	struct mthca_ucontext *context = to_mthca_context(ibucontext);
@@ -102,6 +107,8 @@ int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_SHARED))
 		return mthca_refuse(mthca_context_dev(context)->log, -EINVAL, "mmap",
 				    "the doorbells are one page, to be mapped shared");
+	if (context->ours && vma->vm_pgoff == MTHCA_STATUS_PAGE)
+		return mthca_status_map(mthca_context_dev(context), vma);
 
 	scope = lock_doorbells(doorbells);
 	err = track_mapping(context, vma);
@@ -124,7 +131,7 @@ static int restore_mappings(struct mthca_ucontext *context)
 	int err;
 
 	for_each_vma(all, vma) {
-		/* The core has no private data for a copy that it failed to track. */
+		/* The status has no private data, nor has a copy that the core failed to track. */
 		if (vma->vm_file != context->doorbells.file || !vma->vm_private_data)
 			continue;
 

@@ -13,6 +13,7 @@
 struct member {
 	u32 qpn : 24;
 	u32 of_process : 1;
+	u32 of_libmthca : 1;
 	/*
 	 * The core holds a QP until each attach has had its detach, and a
 	 * process can attach it to one group under several LIDs.
@@ -194,6 +195,12 @@ static int check_room(struct mthca_dev *dev)
 				 dev->groups.count, overflow->size - overflow->first + 1);
 }
 
+/* Such a QP leaves its groups when it is lost, and any other stays in them. */
+static bool is_libmthcas(struct ib_qp *ibqp)
+{
+	return mthca_owner(ibqp->pd) && !mthca_has_our_provider(mthca_owner(ibqp->pd));
+}
+
 static int add_member(struct mthca_dev *dev, struct group *group, struct ib_qp *ibqp)
 {
 	bool of_process = mthca_owner(ibqp->pd);
@@ -213,6 +220,7 @@ static int add_member(struct mthca_dev *dev, struct group *group, struct ib_qp *
 	group->members[group->nr_members++] = (struct member){
 		.qpn = to_mthca_qp(ibqp)->qpn,
 		.of_process = of_process,
+		.of_libmthca = is_libmthcas(ibqp),
 		.attaches = 1,
 	};
 	err = group->placed ? write_entry(dev, group->index, group, false) :
@@ -272,15 +280,16 @@ static int detach_member(struct mthca_dev *dev, struct ib_qp *ibqp, const union 
 }
 
 /*
- * A QP that is lost must be refused.  ibacm would otherwise take its own for sound, and
- * keep its clients waiting for sends that never complete.
+ * A QP that libmthca has lost must be refused.  ibacm would otherwise take its own for
+ * sound, and keep its clients waiting for sends that never complete.
  */
 int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
-	unsigned int scope = mthca_enter_unless(dev, mthca_qp_is_lost(qp));
-	int err = mthca_qp_check_alive(qp, VERB);
+	bool mortal = is_libmthcas(ibqp);
+	unsigned int scope = mthca_enter_unless(dev, mortal && mthca_qp_is_lost(qp));
+	int err = mortal ? mthca_qp_check_alive(qp, VERB) : 0;
 
 	if (!err) {
 		mutex_lock(&dev->groups.lock);
@@ -295,10 +304,11 @@ int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
-	unsigned int scope = mthca_enter_unless(dev, mthca_qp_is_lost(qp));
+	bool mortal = is_libmthcas(ibqp);
+	unsigned int scope = mthca_enter_unless(dev, mortal && mthca_qp_is_lost(qp));
 	int err = 0;
 
-	if (!mthca_qp_is_lost(qp)) {
+	if (!mortal || !mthca_qp_is_lost(qp)) {
 		mutex_lock(&dev->groups.lock);
 		err = detach_member(dev, ibqp, gid);
 		mutex_unlock(&dev->groups.lock);
@@ -307,16 +317,16 @@ int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	return err;
 }
 
-static void drop_processes(struct group *group)
+static void drop_libmthcas(struct group *group)
 {
 	u32 i = group->nr_members;
 
 	while (i--)
-		if (group->members[i].of_process)
+		if (group->members[i].of_libmthca)
 			group->members[i] = group->members[--group->nr_members];
 }
 
-/* The card has forgotten its table, and processes' QPs for good.  The gate is shut. */
+/* The card has forgotten its table, and libmthca's QPs for good.  The gate is shut. */
 void mthca_groups_abandon(struct mthca_dev *dev)
 {
 	struct rb_node *node = rb_first(&dev->groups.all);
@@ -326,7 +336,7 @@ void mthca_groups_abandon(struct mthca_dev *dev)
 
 		node = rb_next(node);
 		group->placed = false;
-		drop_processes(group);
+		drop_libmthcas(group);
 		free_if_empty(dev, group);
 	}
 	xa_destroy(&dev->groups.chains);
@@ -334,6 +344,17 @@ void mthca_groups_abandon(struct mthca_dev *dev)
 	atomic_set(&dev->groups.overflow.used, 0);
 }
 
+static bool has_kernel_member(const struct group *group)
+{
+	u32 i;
+
+	for (i = 0; i < group->nr_members; i++)
+		if (!group->members[i].of_process)
+			return true;
+	return false;
+}
+
+/* A group of processes alone waits for mthca_groups_resume_member(). */
 int mthca_groups_hand_over(struct mthca_dev *dev)
 {
 	struct group *group, *next;
@@ -342,8 +363,27 @@ int mthca_groups_hand_over(struct mthca_dev *dev)
 	mthca_assert_shut(dev);
 
 	for_each_group(dev, group, next)
-		if (!err)
+		if (!err && has_kernel_member(group))
 			err = place_group(dev, group, false);
+	return err;
+}
+
+/* See to it that the card has the groups of a QP that our provider is resuming. */
+int mthca_groups_resume_member(struct ib_qp *ibqp)
+{
+	struct mthca_dev *dev = to_mthca(ibqp->device);
+	struct group *group, *next;
+	int err = 0;
+
+	/* The core counts its attachments there. */
+	if (!atomic_read(&ibqp->usecnt))
+		return 0;
+
+	mutex_lock(&dev->groups.lock);
+	for_each_group(dev, group, next)
+		if (!err && !group->placed && find_member(group, ibqp))
+			err = place_group(dev, group, true);
+	mutex_unlock(&dev->groups.lock);
 	return err;
 }
 

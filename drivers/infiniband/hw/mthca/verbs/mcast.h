@@ -12,6 +12,7 @@
 void mthca_groups_init(struct mthca_dev *dev);
 void mthca_groups_cleanup(struct mthca_dev *dev);
 void mthca_groups_abandon(struct mthca_dev *dev);
+int mthca_groups_resume_member(struct ib_qp *ibqp);
 int mthca_groups_hand_over(struct mthca_dev *dev);
 int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);

@@ -155,17 +155,11 @@ struct ib_mr *mthca_get_dma_mr(struct ib_pd *pd, int access)
 	return err ? ERR_PTR(err) : create_mr(pd, &attr, NULL);
 }
 
-/* The request's one flag concerned platforms that Linux no longer runs on. */
-struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				int access, MTHCA_DMA_HANDLE struct ib_udata *udata)
+static struct ib_mr *create_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access)
 {
 	struct mthca_region_attr attr = { .access = access, .start = iova, .length = length };
 	struct mthca_dev *dev = to_mthca(pd->device);
 	struct ib_umem *umem;
-
-	if (mthca_has_dma_handle())
-		return ERR_PTR(mthca_refuse(dev->log, -EOPNOTSUPP, "reg_mr",
-					    "the card has no use for a DMA handle"));
 
 	if (!length || iova + length - 1 < iova || start != (unsigned long)start ||
 	    length != (size_t)length)
@@ -185,6 +179,61 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iov
 				    "cannot pin %llu bytes: %pe", length, umem);
 
 	return create_mr(pd, &attr, umem);
+}
+
+/* The request's one flag concerned platforms that Linux no longer runs on. */
+struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				int access, MTHCA_DMA_HANDLE struct ib_udata *udata)
+{
+	if (mthca_has_dma_handle())
+		return ERR_PTR(mthca_refuse(to_mthca(pd->device)->log, -EOPNOTSUPP, "reg_mr",
+					    "the card has no use for a DMA handle"));
+	return create_user_mr(pd, start, length, iova, access);
+}
+
+/* Give a region another PD or other rights, under its old key. */
+static int amend_mr(struct mthca_dev *dev, struct mthca_mr *mr, u32 pdn, int access)
+{
+	unsigned int scope = MTHCA_OUTSIDE;
+	int err = mthca_enter_for(dev, mr->owner, "rereg_mr", &scope);
+
+	if (!err) {
+		mutex_lock(&mr->owner->lock);
+		err = mthca_region_amend(&dev->hca->regions, &mr->region, pdn, access);
+		mutex_unlock(&mr->owner->lock);
+	}
+	mthca_leave(dev, scope);
+	return err;
+}
+
+/*
+ * Other memory, or memory that must be pinned anew for writing, takes a new region.  The core
+ * then destroys the old one.  After a failure the old one is as it was.
+ */
+struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
+				  int access, struct ib_pd *pd, struct ib_udata *udata)
+{
+	struct mthca_mr *mr = container_of(ibmr, struct mthca_mr, ibmr);
+	struct ib_mr *other;
+
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = mr->region.attr.access;
+
+	if (!(flags & IB_MR_REREG_TRANS)) {
+		if (mr->umem->writable || !ib_access_writable(access))
+			return ERR_PTR(amend_mr(to_mthca(pd->device), mr, to_mthca_pd(pd)->pdn,
+						access));
+		start = mr->umem->address;
+		length = mr->region.attr.length;
+		iova = mr->region.attr.start;
+	}
+
+	other = create_user_mr(pd, start, length, iova, access);
+	if (!IS_ERR(other)) {
+		other->iova = iova;
+		other->length = length;
+	}
+	return other;
 }
 
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)

@@ -19,6 +19,8 @@ struct mthca_mr {
 struct ib_mr *mthca_get_dma_mr(struct ib_pd *pd, int access);
 struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 				int access, MTHCA_DMA_HANDLE struct ib_udata *udata);
+struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
+				  int access, struct ib_pd *pd, struct ib_udata *udata);
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 int mthca_give_user_mrs(struct mthca_ucontext *context, u32 life, const char *verb);
 struct mthca_mr *mthca_find_user_mr(struct mthca_ucontext *context, u32 key);

@@ -31,6 +31,7 @@ void mthca_port_changed(struct mthca_dev *dev, u32 number, const struct ib_port_
 	new_prefix = info->gid_prefix != port->gid_prefix;
 	new_sm = sm_lid != port->sm_lid || sm_sl != port->sm_sl;
 	WRITE_ONCE(port->speed, max(lanes, 1) * speed);
+	WRITE_ONCE(dev->programs.status->port_speeds[number - 1], port->speed);
 	port->lid = lid;
 	port->gid_prefix = info->gid_prefix;
 	port->sm_lid = sm_lid;

@@ -2,8 +2,9 @@
 /*
  * What becomes of processes' queues when the card or the device goes away.  Only the
  * library knows what is in their rings, so they are lost.  Their doorbells are revoked,
- * their owners are told, and then their polls are made to fail.  All of that runs beside
- * the reset and outside the gate, so that the kernel's consumers do not wait for it.
+ * and their owners are told.  Our provider reads the status and resumes its queues by
+ * itself, while libmthca's polls are made to fail.  All of that runs beside the reset and
+ * outside the gate, so that the kernel's consumers do not wait for it.
  */
 
 #include <linux/delay.h>
@@ -11,6 +12,7 @@
 #include "doorbells.h"
 #include "programs.h"
 #include "qp.h"
+#include "status.h"
 
 /* Processes can make any number of mappings, so a reset waits only so long for them. */
 #define REVOCATION_PATIENCE	(2 * HZ)
@@ -19,21 +21,27 @@
 #define EVICTION_LOOK_MS	20
 #define MAX_NAMED		10
 
-static void visit_user_cqs(struct mthca_dev *dev, void (*visit)(struct mthca_cq *cq, void *data),
-			   void *data)
+/* Like mthca_visit(), but outside the gate, and for processes' objects only. */
+static void visit_users(struct mthca_dev *dev, struct xarray *objects,
+			void (*visit)(void *object, void *data), void *data)
 {
 	unsigned long index = 0;
-	struct mthca_cq *cq;
+	bool of_user;
+	void *object;
 
 	do {
 		mutex_lock(&dev->objects_lock);
-		cq = xa_find(&dev->cqs, &index, ULONG_MAX, XA_PRESENT);
-		if (cq && mthca_cq_is_user(cq))
-			visit(cq, data);
+		/* An object gets its mark under this lock. */
+		xa_lock(objects);
+		object = xa_find(objects, &index, ULONG_MAX, XA_PRESENT);
+		of_user = object && !xa_get_mark(objects, index, MTHCA_OF_KERNEL);
+		xa_unlock(objects);
+		if (of_user)
+			visit(object, data);
 		mutex_unlock(&dev->objects_lock);
 		index++;
 		cond_resched();
-	} while (cq);
+	} while (object);
 }
 
 /* The CQs that were made up to @life, counted by their owners. */
@@ -46,12 +54,14 @@ struct losses {
 	} owners[MAX_NAMED];
 };
 
-static void condemn_if_lost(struct mthca_cq *cq, void *data)
+static void condemn_if_lost(void *object, void *data)
 {
 	struct losses *losses = data;
+	struct mthca_cq *cq = object;
 	unsigned int i;
 
-	if ((s32)(cq->life - losses->life) > 0 || !mthca_cq_condemn(cq))
+	if (mthca_has_our_provider(cq->context) || (s32)(cq->life - losses->life) > 0 ||
+	    !mthca_cq_condemn(cq))
 		return;
 
 	for (i = 0; i < MAX_NAMED; i++) {
@@ -65,15 +75,27 @@ static void condemn_if_lost(struct mthca_cq *cq, void *data)
 	losses->of_others++;
 }
 
-/* IB_EVENT_DEVICE_FATAL has been announced for the end of @life. */
-static void tell_programs(struct mthca_dev *dev, u32 life)
+static void break_if_lost(void *qp, void *unused)
+{
+	mthca_qp_break_if_lost(qp);
+}
+
+static void wake_if_stopped(void *cq, void *unused)
+{
+	mthca_cq_wake_if_stopped(cq);
+}
+
+/* IB_EVENT_DEVICE_FATAL has been announced for the end of @life, or for an @eviction. */
+static void tell_programs(struct mthca_dev *dev, u32 life, bool eviction)
 {
 	struct losses losses = { .life = life };
 	unsigned int i;
 
 	/* The core passes the event on from there, and it must come before a poll fails. */
 	flush_workqueue(ib_wq);
-	visit_user_cqs(dev, condemn_if_lost, &losses);
+	mthca_status_publish(dev, eviction);
+	visit_users(dev, &dev->cqs, condemn_if_lost, &losses);
+	visit_users(dev, &dev->qps, break_if_lost, NULL);
 
 	for (i = 0; i < MAX_NAMED && losses.owners[i].cqs; i++)
 		dev_info(dev->log->dev, "%s has lost its queues, with %u CQs\n",
@@ -90,7 +112,7 @@ struct look {
 	bool unfinished;
 };
 
-static void look_at(struct mthca_cq *cq, void *data)
+static void look_at(void *cq, void *data)
 {
 	struct look *look = data;
 
@@ -106,12 +128,18 @@ static void end_work(struct work_struct *work)
 	/* Pairs with revoke_work(). */
 	u32 life = smp_load_acquire(&programs->revoked_life);
 	struct look look = {};
+	u32 term;
 
 	if (life != programs->told_life)
-		tell_programs(dev, life);
+		tell_programs(dev, life, false);
 	programs->told_life = life;
 
-	visit_user_cqs(dev, look_at, &look);
+	term = READ_ONCE(programs->status->term);
+	if (term != programs->woken_term)
+		visit_users(dev, &dev->cqs, wake_if_stopped, NULL);
+	programs->woken_term = term;
+
+	visit_users(dev, &dev->cqs, look_at, &look);
 	programs->end_delay = look.progress ? 1 : min_t(unsigned long, 2 * programs->end_delay, HZ);
 	if (look.unfinished)
 		queue_delayed_work(system_dfl_wq, &programs->end, programs->end_delay);
@@ -149,6 +177,13 @@ void mthca_programs_abandon(struct mthca_dev *dev)
 	queue_work(dev->hca->workqueue, &dev->programs.revoke);
 }
 
+/* The card is back, so our provider can resume its queues. */
+void mthca_programs_welcome(struct mthca_dev *dev)
+{
+	mthca_status_publish(dev, false);
+	mthca_end_cqs_soon(dev);
+}
+
 /* Wait until no process can ring a card that has been abandoned. */
 void mthca_programs_await_revocation(struct mthca_dev *dev)
 {
@@ -166,12 +201,12 @@ void mthca_programs_await_revocation(struct mthca_dev *dev)
 
 static int flush_qp(void *qp)
 {
-	if (mthca_qp_is_user(qp))
+	if (mthca_qp_is_user(qp) && !mthca_has_our_provider(mthca_qp_owner(qp)))
 		mthca_qp_force_error(qp);
 	return 0;
 }
 
-/* Have a card that is about to be stopped flush all that processes have posted. */
+/* Have a card that is about to be stopped flush all that was posted through libmthca. */
 void mthca_programs_flush(struct mthca_dev *dev)
 {
 	if (!mthca_away(dev) && !xa_empty(&dev->programs.contexts))
@@ -209,14 +244,15 @@ void mthca_programs_evict(struct mthca_dev *dev)
 	mthca_revoke_doorbells(dev);
 	mthca_visit(dev, &dev->qps, take_back_qp);
 	mthca_announce(dev, IB_EVENT_DEVICE_FATAL, 0);
-	tell_programs(dev, READ_ONCE(cmdq->life));
+	tell_programs(dev, READ_ONCE(cmdq->life), true);
+	visit_users(dev, &dev->cqs, wake_if_stopped, NULL);
 
 	/* The rings are not pinned for much longer. */
 	for (looks = 0; look.unfinished && looks <= EVICTION_LOOKS; looks++) {
 		if (looks)
 			msleep(EVICTION_LOOK_MS);
 		look = (struct look){ .at_once = looks == EVICTION_LOOKS };
-		visit_user_cqs(dev, look_at, &look);
+		visit_users(dev, &dev->cqs, look_at, &look);
 	}
 }
 

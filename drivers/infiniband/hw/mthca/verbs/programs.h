@@ -10,6 +10,7 @@ void mthca_programs_stop(struct mthca_dev *dev);
 
 void mthca_programs_flush(struct mthca_dev *dev);
 void mthca_programs_abandon(struct mthca_dev *dev);
+void mthca_programs_welcome(struct mthca_dev *dev);
 void mthca_programs_await_revocation(struct mthca_dev *dev);
 void mthca_programs_evict(struct mthca_dev *dev);
 void mthca_programs_admit(struct mthca_dev *dev);

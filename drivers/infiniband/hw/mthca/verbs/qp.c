@@ -144,11 +144,19 @@ static int check_kind(struct mthca_dev *dev, const struct ib_qp_init_attr *init,
 }
 
 /* A process cannot build on the queues that it has lost. */
-static int check_parts(const struct ib_qp_init_attr *init, struct mthca_ucontext *caller)
+int mthca_qp_check_parts(struct ib_cq *send_cq, struct ib_cq *recv_cq, struct ib_srq *srq,
+			 const char *verb)
 {
-	return mthca_check_alive(caller, to_mthca_cq(init->send_cq)->life, VERB) ?:
-	       mthca_check_alive(caller, to_mthca_cq(init->recv_cq)->life, VERB) ?:
-	       init->srq ? mthca_check_alive(caller, to_mthca_srq(init->srq)->life, VERB) : 0;
+	struct mthca_ucontext *owner = to_mthca_cq(send_cq)->context;
+
+	return mthca_check_alive(owner, to_mthca_cq(send_cq)->life, verb) ?:
+	       mthca_check_alive(owner, to_mthca_cq(recv_cq)->life, verb) ?:
+	       srq ? mthca_check_alive(owner, to_mthca_srq(srq)->life, verb) : 0;
+}
+
+static int check_parts(const struct ib_qp_init_attr *init)
+{
+	return mthca_qp_check_parts(init->send_cq, init->recv_cq, init->srq, VERB);
 }
 
 static void init_qp(struct mthca_qp *qp, const struct ib_qp_init_attr *init,
@@ -179,6 +187,7 @@ static void autosize_cqs(struct mthca_qp *qp, bool grow)
 
 static void publish_qp(struct mthca_dev *dev, struct mthca_qp *qp)
 {
+	qp->owners_life = mthca_dev_cmdq(dev)->life;
 	mthca_cq_attach(mthca_cq_of(&qp->sq), &qp->sq);
 	mthca_cq_attach(mthca_cq_of(&qp->rq), &qp->rq);
 	autosize_cqs(qp, true);
@@ -198,7 +207,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	struct mthca_qp_shape shape;
 	int err;
 
-	err = check_kind(dev, init, udata) ?: check_parts(init, caller) ?:
+	err = check_kind(dev, init, udata) ?: check_parts(init) ?:
 	      mthca_admit_qp(ibqp->pd, init, &qp->invites_invalidation);
 	if (err)
 		return err;
@@ -224,7 +233,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	if (!err)
 		err = mthca_enter_for_queue(dev, caller, VERB, &scope);
 	if (!err)
-		err = udata ? check_parts(init, caller) : prepare_kernel(dev, qp);
+		err = udata ? check_parts(init) : prepare_kernel(dev, qp);
 	if (!err)
 		err = get_entries(qp);
 	if (err) {

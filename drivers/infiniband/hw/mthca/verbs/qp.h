@@ -23,6 +23,7 @@
  * @raised: a bit for each &enum ib_event_type since the QP was last reset
  * @established: tells a kernel consumer of its first packet
  * @invites_invalidation: its owner asks peers to send with invalidate
+ * @owners_life: in which a user's QP was created or last resumed
  * @state: as last set or seen
  * @life: in which the card was told that it had left RESET
  * @breaks_at: while it is stranded, when its retries would have run out, in jiffies
@@ -57,6 +58,7 @@ struct mthca_qp {
 
 	/** @lock: held to modify or query, and protects all below */
 	struct mutex lock;
+	u32 owners_life;
 	enum ib_qp_state state;
 	u32 life;
 	unsigned long breaks_at;
@@ -85,17 +87,19 @@ static inline bool mthca_qp_is_user(const struct mthca_qp *qp)
 	return !qp->uar;
 }
 
-/* A process's QP is as old as its CQs. */
+static inline struct mthca_ucontext *mthca_qp_owner(const struct mthca_qp *qp)
+{
+	return to_mthca_cq(qp->ibqp.send_cq)->context;
+}
+
 static inline bool mthca_qp_is_lost(const struct mthca_qp *qp)
 {
-	return mthca_cq_is_lost(to_mthca_cq(qp->ibqp.send_cq));
+	return mthca_is_lost(mthca_qp_owner(qp), READ_ONCE(qp->owners_life));
 }
 
 static inline int mthca_qp_check_alive(const struct mthca_qp *qp, const char *verb)
 {
-	const struct mthca_cq *cq = to_mthca_cq(qp->ibqp.send_cq);
-
-	return mthca_check_alive(cq->context, cq->life, verb);
+	return mthca_check_alive(mthca_qp_owner(qp), qp->owners_life, verb);
 }
 
 static inline u32 mthca_qp_index(const struct mthca_qp *qp)
@@ -138,6 +142,8 @@ static inline int mthca_refuse_full(const struct mthca_qp *qp, const char *verb,
 /* qp.c */
 int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata);
 int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
+int mthca_qp_check_parts(struct ib_cq *send_cq, struct ib_cq *recv_cq, struct ib_srq *srq,
+			 const char *verb);
 
 /* qp_state.c */
 int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -165,6 +171,8 @@ void mthca_qp_abandon(struct mthca_qp *qp);
 unsigned long mthca_qp_break_if_due(struct mthca_qp *qp);
 int mthca_qp_hand_over(struct mthca_qp *qp);
 void mthca_qp_resume(struct mthca_qp *qp);
+void mthca_qp_break_if_lost(struct mthca_qp *qp);
+int mthca_qp_resume_user(struct mthca_qp *qp, bool failed, const char *verb);
 
 /* qp_context.c */
 int mthca_qp_encode(struct mthca_qp_box *box, const struct mthca_qp *qp,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A kernel QP across the card's reset.  A datagram QP has no state that its peers
+ * A QP across the card's reset.  A datagram QP has no state that its peers
  * share, so it loses its sends as a pulled cable would, and keeps its receives,
  * which the core and IPoIB would never post again.
  *
@@ -8,8 +8,11 @@
  * make a new one, and that takes an active port.  So a reliable connection is first
  * stranded: it keeps its state and its requests, and is silent, as with the cable
  * out.  It breaks when its port is active again, or its retries would have run out.
+ *
+ * Our provider does the same for its queues, but its connections break at once.
  */
 
+#include "mcast.h"
 #include "qp.h"
 
 /* An ack timeout is this, times 2 to the power of its code. */
@@ -46,7 +49,8 @@ static void break_connection(struct mthca_qp *qp)
 
 	WRITE_ONCE(qp->state, IB_QPS_ERR);
 	mthca_qp_raise_fatal(qp);
-	mthca_qp_do_without_card(qp);
+	if (!mthca_qp_is_user(qp))
+		mthca_qp_do_without_card(qp);
 	if (was_receiving)
 		mthca_qp_raise_last_wqe(qp);
 }
@@ -137,7 +141,7 @@ static bool goes_to_next_card(const struct mthca_qp *qp)
 }
 
 /* Take the QP on the new card to the state that it has. */
-int mthca_qp_hand_over(struct mthca_qp *qp)
+static int replay_transitions(struct mthca_qp *qp)
 {
 	const enum ib_qp_type type = qp->ibqp.qp_type;
 	const int masks[IB_QPS_ERR] = {
@@ -153,23 +157,30 @@ int mthca_qp_hand_over(struct mthca_qp *qp)
 		.sq_psn = READ_ONCE(qp->raw_psn),
 	};
 	enum ib_qp_state state;
+	int err = 0;
+
+	if (qp->state == IB_QPS_SQE)
+		WRITE_ONCE(qp->state, IB_QPS_RTS);
+	for (state = IB_QPS_INIT; !err && state <= qp->state; state++)
+		err = mthca_qp_command(qp, &attr, IB_QP_STATE | masks[state], state - 1, state);
+	return err;
+}
+
+int mthca_qp_hand_over(struct mthca_qp *qp)
+{
 	int err;
 
 	mthca_assert_shut(mthca_qp_dev(qp));
 
 	err = mthca_queue_mem_resume(&mthca_qp_dev(qp)->hca->regions, &qp->mem);
-	if (!goes_to_next_card(qp))
+	if (err || !goes_to_next_card(qp))
 		return err;
 
-	if (qp->state == IB_QPS_SQE)
-		WRITE_ONCE(qp->state, IB_QPS_RTS);
 	if (qp->sq.record) {
 		mthca_record_wqes(qp->sq.record, 0);
 		mthca_record_wqes(qp->rq.record, 0);
 	}
-	for (state = IB_QPS_INIT; !err && state <= qp->state; state++)
-		err = mthca_qp_command(qp, &attr, IB_QP_STATE | masks[state], state - 1, state);
-	return err;
+	return replay_transitions(qp);
 }
 
 /* The card has the QP and all that it uses, and the CQs have saved their CQEs. */
@@ -188,4 +199,52 @@ void mthca_qp_resume(struct mthca_qp *qp)
 	mthca_cq_resume_wq(mthca_cq_of(&qp->rq), &qp->rq);
 	mthca_announce_receives(qp);
 	spin_unlock_irq(&qp->rq.lock);
+}
+
+/* @qp is our provider's and is lost.  Its library may know that it had @failed. */
+static void break_lost(struct mthca_qp *qp, bool failed)
+{
+	lockdep_assert_held(&qp->lock);
+
+	if (qp->state != IB_QPS_RESET &&
+	    (failed || mthca_is_connected(qp->ibqp.qp_type) || qp->state == IB_QPS_ERR))
+		break_connection(qp);
+}
+
+/* Raise the events of a process's QP that the card's death has broken. */
+void mthca_qp_break_if_lost(struct mthca_qp *qp)
+{
+	/* The lock of any other QP may be held for as long as a command takes. */
+	if (!mthca_has_our_provider(mthca_qp_owner(qp)) || !mthca_qp_is_lost(qp))
+		return;
+
+	mutex_lock(&qp->lock);
+	if (mthca_qp_is_lost(qp))
+		break_lost(qp, false);
+	mutex_unlock(&qp->lock);
+}
+
+/* Let our provider use a lost QP again.  Only one that sends datagrams goes on as it was. */
+int mthca_qp_resume_user(struct mthca_qp *qp, bool failed, const char *verb)
+{
+	struct ib_qp *ibqp = &qp->ibqp;
+	int err;
+
+	err = mthca_qp_check_parts(ibqp->send_cq, ibqp->recv_cq, ibqp->srq, verb) ?:
+	      mthca_groups_resume_member(ibqp);
+	if (err)
+		return err;
+
+	mutex_lock(&qp->lock);
+	break_lost(qp, failed);
+	if (goes_to_next_card(qp))
+		err = replay_transitions(qp);
+	if (err) {
+		mthca_qp_command(qp, NULL, 0, qp->state, IB_QPS_RESET);
+		WRITE_ONCE(qp->life, qp->owners_life);
+	} else {
+		WRITE_ONCE(qp->owners_life, mthca_dev_cmdq(mthca_qp_dev(qp))->life);
+	}
+	mutex_unlock(&qp->lock);
+	return err;
 }

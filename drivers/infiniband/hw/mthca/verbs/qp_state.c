@@ -159,6 +159,8 @@ static void entered_error(struct mthca_qp *qp)
 {
 	/* Its owner knows. */
 	set_bit(IB_EVENT_QP_FATAL, &qp->raised);
+	if (mthca_has_our_provider(mthca_qp_owner(qp)) && !is_on_card(qp))
+		mthca_qp_raise_last_wqe(qp);
 	if (mthca_qp_is_user(qp))
 		return;
 
@@ -301,7 +303,10 @@ static void recall_attrs(const struct mthca_qp *qp, struct ib_qp_attr *attr)
 	if (qp->state == IB_QPS_RESET)
 		return;
 
-	attr->qp_state = mthca_qp_is_lost(qp) ? IB_QPS_ERR : qp->state;
+	attr->qp_state = qp->state;
+	if (mthca_qp_is_lost(qp) && (!mthca_has_our_provider(mthca_qp_owner(qp)) ||
+				     mthca_is_connected(qp->ibqp.qp_type)))
+		attr->qp_state = IB_QPS_ERR;
 	attr->qp_access_flags = qp->access;
 	attr->port_num = qp->port;
 	attr->pkey_index = qp->pkey_index;

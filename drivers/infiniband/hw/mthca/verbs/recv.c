@@ -31,17 +31,6 @@ static __always_inline void add_to_batch(struct mthca_uar *uar, u32 doorbell,
 		ring_batch(uar, doorbell, batch);
 }
 
-static __always_inline void link_wqe(struct mthca_wq *rq, struct mthca_slot *slot, u32 units)
-{
-	struct mthca_wqe *wqe = slot->wqe;
-
-	wqe->next_size = cpu_to_be32(MTHCA_WQE_NEW_DOORBELL);
-	dma_wmb();
-	WRITE_ONCE(rq->last->next_size, cpu_to_be32(MTHCA_WQE_NEW_DOORBELL | units));
-	rq->last = wqe;
-	slot->size = units;
-}
-
 /* Returns how many pointers the list has come to, or a negative errno. */
 static __cold noinline int write_odd_list(struct ib_device *ibdev, const char *verb,
 					  struct mthca_wqe *wqe, u8 *ended,
@@ -106,7 +95,7 @@ static __always_inline void commit_recv(struct mthca_wq *rq, struct mthca_slot *
 	if (memfree)
 		mthca_end_list_after(slot->wqe, &slot->size, count, rq->shape.max_sge, true);
 	else
-		link_wqe(rq, slot, 1 + count);
+		mthca_wq_link_recv(rq, slot, 1 + count);
 	slot->wr_id = wr_id;
 	mthca_wq_push(rq, slot, head, head);
 }
@@ -228,16 +217,8 @@ void mthca_announce_receives(struct mthca_qp *qp)
 	lockdep_assert_held(&rq->lock);
 
 	for (i = 0; !memfree && i < count; i++)
-		link_wqe(rq, &rq->slots[i], rq->slots[i].size);
+		mthca_wq_link_recv(rq, &rq->slots[i], rq->slots[i].size);
 	announce_receives(qp, rq->slots, rq->head, count, memfree);
-}
-
-static __always_inline void link_srq_wqe(struct mthca_srq_queue *queue,
-					 struct mthca_srq_slot *slot)
-{
-	slot->wqe->next_size = 0;
-	WRITE_ONCE(queue->last_posted->wqe->next_size, cpu_to_be32(MTHCA_WQE_NEW_DOORBELL));
-	queue->last_posted = slot;
 }
 
 /* Likewise after mthca_srq_queue_restart(). */
@@ -255,7 +236,7 @@ void mthca_announce_srq_receives(struct mthca_srq *srq)
 	}
 
 	for (slot = queue->slots; slot < queue->first_free; slot++) {
-		link_srq_wqe(queue, slot);
+		mthca_srq_queue_link(queue, slot);
 		add_to_batch(srq->uar, queue->doorbell, &batch, slot->address);
 	}
 	ring_batch(srq->uar, queue->doorbell, &batch);
@@ -284,7 +265,7 @@ static __always_inline int write_srq_wqe(struct mthca_srq *srq, struct mthca_srq
 	mthca_end_list_after(wqe, &slot->ended, count, max_sge, memfree);
 
 	if (!memfree)
-		link_srq_wqe(queue, slot);
+		mthca_srq_queue_link(queue, slot);
 	return 0;
 }
 

@@ -13,7 +13,7 @@ static u32 max_wr(const struct mthca_srq *srq)
 
 static bool is_lost(const struct mthca_srq *srq)
 {
-	return mthca_is_lost(mthca_owner(srq->ibsrq.pd), srq->life);
+	return mthca_is_lost(mthca_owner(srq->ibsrq.pd), READ_ONCE(srq->life));
 }
 
 static int prepare_kernel(struct mthca_dev *dev, struct mthca_srq *srq)
@@ -279,6 +279,24 @@ void mthca_srq_recheck(struct mthca_srq *srq)
 	if (atomic_read(&srq->limit) && !is_lost(srq) && !query_limit(srq) &&
 	    atomic_xchg(&srq->limit, 0))
 		raise_event(srq, IB_EVENT_SRQ_LIMIT_REACHED);
+}
+
+/* Give the card an SRQ that our provider has lost.  Its library then announces the receives. */
+int mthca_srq_resume_user(struct mthca_srq *srq)
+{
+	struct mthca_dev *dev = to_mthca(srq->ibsrq.device);
+	u32 limit = atomic_read(&srq->limit);
+	int err = give_to_card(dev, srq);
+
+	if (err)
+		return err;
+
+	err = limit ? arm_limit(srq, limit) : 0;
+	if (err)
+		mthca_fw_hw2sw_srq(mthca_dev_cmdq(dev), srq->srqn);
+	else
+		WRITE_ONCE(srq->life, mthca_dev_cmdq(dev)->life);
+	return err;
 }
 
 /* These three are for a kernel SRQ. */

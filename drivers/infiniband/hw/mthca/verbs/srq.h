@@ -14,7 +14,7 @@ struct mthca_srq {
 	struct mthca_queue_mem mem;
 	struct mthca_record_ref record;
 	u32 srqn;
-	u32 life;		/* in which a user's was created */
+	u32 life;		/* in which a user's was created or last resumed */
 	u32 max_sge;		/* as reported */
 	atomic_t limit;		/* that is armed, or 0 */
 };
@@ -35,6 +35,7 @@ void mthca_srq_recheck(struct mthca_srq *srq);
 void mthca_srq_abandon(struct mthca_srq *srq);
 int mthca_srq_hand_over(struct mthca_srq *srq);
 void mthca_srq_resume(struct mthca_srq *srq);
+int mthca_srq_resume_user(struct mthca_srq *srq);
 
 /* recv.c */
 void mthca_announce_srq_receives(struct mthca_srq *srq);

@@ -2,12 +2,18 @@
 /*
  * A process's verbs context.  Only its own queues can reach its regions, records and
  * doorbells, so a reset does not give those to the new card.  The process does, when it
- * next makes a queue, and so bears the cost itself.
+ * next makes or resumes a queue, and so bears the cost itself.
  */
 
 #include "compat.h"
 #include "doorbells.h"
 #include "mr.h"
+
+static int refuse_while_away(struct mthca_dev *dev, const char *verb)
+{
+	return mthca_refuse(dev->log, -ENETDOWN, verb,
+			    "the card is stopped or being reset; try again when it is back");
+}
 
 /* Refuse @verb on a queue that @owner made in @life, if that is over. */
 int mthca_check_alive(const struct mthca_ucontext *owner, u32 life, const char *verb)
@@ -16,14 +22,10 @@ int mthca_check_alive(const struct mthca_ucontext *owner, u32 life, const char *
 
 	if (!owner || (!mthca_is_lost(owner, life) && mthca_serves_programs(dev)))
 		return 0;
+	if (owner->ours && !READ_ONCE(dev->programs.evicted))
+		return refuse_while_away(dev, verb);
 	return mthca_refuse(dev->log, -EIO, verb,
 			    "the queue was lost when the card was stopped; make a new one");
-}
-
-static int refuse_while_away(struct mthca_dev *dev, const char *verb)
-{
-	return mthca_refuse(dev->log, -ENETDOWN, verb,
-			    "the card is stopped or being reset; try again when it is back");
 }
 
 /**
@@ -54,6 +56,8 @@ int mthca_enter_for_queue(struct mthca_dev *dev, struct mthca_ucontext *caller, 
 
 	if (!caller)
 		return mthca_enter_for(dev, caller, verb, scope);
+	if (caller->ours && READ_ONCE(caller->accepted_life) != life)
+		return refuse_while_away(dev, verb);
 
 	err = mthca_give_user_mrs(caller, life, verb);
 	if (err)
@@ -105,18 +109,61 @@ int mthca_write_reply(struct mthca_dev *dev, struct ib_udata *udata, void *reply
 	return 0;
 }
 
+static u32 provider_flags(const struct mthca_hca *hca)
+{
+	return (hca->chip->memfree ? MTHCA_PROVIDER_MEMFREE : 0) |
+	       (hca->caps.features & MTHCA_FEATURE_CHECKSUM ? MTHCA_PROVIDER_CHECKSUMS : 0) |
+	       (hca->chip->quirks & MTHCA_QUIRK_RECV_ERROR_WRAPS ?
+		MTHCA_PROVIDER_RECV_ERROR_WRAPS : 0);
+}
+
+/* libmthca sends nothing, and gets only the first part of the reply. */
+static int greet_library(struct mthca_ucontext *context, struct ib_udata *udata)
+{
+	struct mthca_dev *dev = mthca_context_dev(context);
+	const struct mthca_limits *limits = &dev->limits;
+	struct mthca_provider_open request = {};
+	struct mthca_provider_open_resp reply = {
+		.common.qp_tab_size = dev->qpns.size,
+		.common.uarc_size = limits->memfree ? MTHCA_UAR_CONTEXT_SIZE : 0,
+		.interface = MTHCA_PROVIDER_INTERFACE,
+		.flags = provider_flags(dev->hca),
+		.max_wqe_bytes = limits->wqe_bytes,
+		.max_qp_wr = limits->qp_wr,
+		.max_sge = limits->sge,
+		.max_srq_wr = limits->srq_wr,
+		.max_srq_sge = limits->srq_sge,
+		.max_cqe = limits->cqe,
+		.ports = dev->ibdev.phys_port_cnt,
+		.gids = dev->hca->caps.gids,
+		.rate_codes = dev->hca->caps.rates,
+		.preferred_mtu = dev->hca->chip->preferred_mtu,
+		.evictions = READ_ONCE(dev->programs.status->evictions),
+	};
+	int err = 0;
+
+	if (udata->inlen >= sizeof(request))
+		err = mthca_read_request(dev, udata, &request, sizeof(request), "open");
+	if (err)
+		return err;
+	if (request.interface > MTHCA_PROVIDER_INTERFACE)
+		return mthca_refuse(dev->log, -EOPNOTSUPP, "open",
+				    "the library wants interface %u, and this module has %u",
+				    request.interface, MTHCA_PROVIDER_INTERFACE);
+
+	context->ours = request.interface;
+	return mthca_write_reply(dev, udata, &reply,
+				 context->ours ? sizeof(reply) : sizeof(reply.common), "open");
+}
+
 /* This needs no card. */
 int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata)
 {
 	struct mthca_ucontext *context = to_mthca_context(ibucontext);
 	struct mthca_dev *dev = to_mthca(ibucontext->device);
-	struct mthca_alloc_ucontext_resp reply = {
-		.qp_tab_size = dev->qpns.size,
-		.uarc_size = dev->limits.memfree ? MTHCA_UAR_CONTEXT_SIZE : 0,
-	};
 	int uar, err;
 
-	err = mthca_write_reply(dev, udata, &reply, sizeof(reply), "open");
+	err = greet_library(context, udata);
 	if (err)
 		return err;
 

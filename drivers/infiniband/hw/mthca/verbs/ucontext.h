@@ -25,8 +25,10 @@ struct mthca_user_doorbells {
 };
 
 /**
- * struct mthca_ucontext - a process's context, which outlives resets, unlike its queues
+ * struct mthca_ucontext - a process's context, which outlives resets
  * @ibucontext: the core's part
+ * @ours: it was opened by our provider, which resumes its queues after a reset
+ * @accepted_life: the last life that the provider has said it is ready for
  * @uar: its doorbell page
  * @doorbells: see &struct mthca_user_doorbells
  * @records: its doorbell records
@@ -36,6 +38,8 @@ struct mthca_user_doorbells {
  */
 struct mthca_ucontext {
 	struct ib_ucontext ibucontext;
+	bool ours;
+	u32 accepted_life;
 	u32 uar;
 	struct mthca_user_doorbells doorbells;
 	struct mthca_user_records records;
@@ -60,6 +64,11 @@ static inline struct mthca_dev *mthca_context_dev(const struct mthca_ucontext *c
 static inline bool mthca_is_lost(const struct mthca_ucontext *owner, u32 life)
 {
 	return owner && !mthca_cmdq_knows(mthca_dev_cmdq(mthca_context_dev(owner)), life);
+}
+
+static inline bool mthca_has_our_provider(const struct mthca_ucontext *owner)
+{
+	return owner && owner->ours;
 }
 
 static inline bool mthca_serves_programs(struct mthca_dev *dev)

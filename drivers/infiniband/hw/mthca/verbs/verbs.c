@@ -16,8 +16,10 @@
 #include "mr.h"
 #include "port.h"
 #include "programs.h"
+#include "provider.h"
 #include "qp.h"
 #include "srq.h"
+#include "status.h"
 #include "verbs.h"
 
 #define NAME_PATTERN "mthca%d"
@@ -41,7 +43,6 @@ static const struct ib_device_ops common_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = RDMA_DRIVER_MTHCA,
 	.uverbs_abi_ver = MTHCA_UVERBS_ABI_VERSION,
-	.uverbs_no_driver_id_binding = 1,
 	.device_group = &mthca_sysfs_group,
 
 	.enable_driver = enable_driver,
@@ -68,6 +69,7 @@ static const struct ib_device_ops common_ops = {
 
 	.get_dma_mr = mthca_get_dma_mr,
 	.reg_user_mr = mthca_reg_user_mr,
+	.rereg_user_mr = mthca_rereg_user_mr,
 	.dereg_mr = mthca_dereg_mr,
 
 	INIT_RDMA_OBJ_SIZE(ib_ah, mthca_ah, ibah),
@@ -124,6 +126,7 @@ static void init_ibdev(struct ib_device *ibdev, const struct mthca_hca *hca)
 	ibdev->phys_port_cnt = hca->caps.ports;
 	ibdev->num_comp_vectors = hca->eqs.vectors;
 	ibdev->dev.parent = mthca_dma_device(hca);
+	ibdev->driver_def = mthca_provider_commands;
 
 	ib_set_device_ops(ibdev, &common_ops);
 	mthca_set_pre_destroy_cq(ibdev, mthca_silence_cq);
@@ -178,8 +181,14 @@ struct mthca_dev *mthca_verbs_alloc(struct mthca_hca *hca)
 {
 	struct mthca_dev *dev = ib_alloc_device(mthca_dev, ibdev);
 
-	if (dev)
-		init_dev(dev, hca);
+	if (!dev)
+		return NULL;
+
+	if (mthca_status_alloc(dev)) {
+		ib_dealloc_device(&dev->ibdev);
+		return NULL;
+	}
+	init_dev(dev, hca);
 	return dev;
 }
 
@@ -191,6 +200,7 @@ int mthca_verbs_start(struct mthca_dev *dev, struct dentry *debugfs)
 	dev->cq_debugfs = debugfs_create_dir("cq", debugfs);
 	mthca_async_start(dev);
 	mthca_cmdq_advance(mthca_dev_cmdq(dev), MTHCA_CMDQ_RUNNING);
+	mthca_status_publish(dev, false);
 
 	err = mthca_bind_special_qps(dev, true) ?: mthca_identify(dev) ?: mthca_ports_init(dev);
 	if (err)
@@ -265,6 +275,7 @@ bool mthca_verbs_put(struct mthca_dev *dev, struct workqueue_struct *queue,
 void mthca_verbs_free(struct mthca_dev *dev)
 {
 	mthca_groups_cleanup(dev);
+	mthca_status_free(dev);
 	ib_dealloc_device(&dev->ibdev);
 }
 
