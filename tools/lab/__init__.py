@@ -6,7 +6,7 @@ from .errors import LabError
 from .fabric import Lab
 from .guest import Guest
 from .hca import Hca, Port
-from .spec import CARDS, DRIVERS, Card, Host, Switch, pair, star
+from .spec import CARDS, DRIVERS, PROVIDERS, Card, Host, Switch, pair, star
 
-__all__ = ["CARDS", "DRIVERS", "Card", "Guest", "Hca", "Host", "Job", "Lab",
-           "LabError", "Port", "Switch", "pair", "star"]
+__all__ = ["CARDS", "DRIVERS", "PROVIDERS", "Card", "Guest", "Hca", "Host",
+           "Job", "Lab", "LabError", "Port", "Switch", "pair", "star"]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import cache, host, initramfs, qemu, rootfs, toolchain
+from . import cache, host, initramfs, provider, qemu, rootfs, toolchain
 from .errors import LabError
 from .kernel import Kernel
 from .kernel import get as get_kernel
@@ -141,7 +141,7 @@ def prepare(*kernels: str) -> None:
         module_tree(get_kernel(name), "ours")
 
     steps: list[Callable[[], object]] = [qemu.binary, qemu.firmware,
-                                         rootfs.image]
+                                         rootfs.image, provider.library]
     steps += [functools.partial(for_kernel, name) for name in kernels]
     with ThreadPoolExecutor(len(steps)) as pool:
         for job in [pool.submit(step) for step in steps]:

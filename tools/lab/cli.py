@@ -8,11 +8,12 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from . import (arch, build, cache, control, kernel, programs, qemu, rootfs,
-               terminal, values)
+from . import (arch, build, cache, control, kernel, programs, provider, qemu,
+               rootfs, terminal, values)
 from .errors import LabError
 from .fabric import STAGES, Lab
-from .spec import CARDS, DRIVERS, Card, Host, Switch, require_choice
+from .spec import (CARDS, DRIVERS, PROVIDERS, Card, Host, Switch,
+                   require_choice)
 
 _STATUS_LAB_FAILED = 125
 _STATUS_INTERRUPTED = 130
@@ -24,6 +25,7 @@ _PARTS: dict[str, Callable[[str], object]] = {
     "kernel": lambda name: kernel.get(name).kdir,
     "source": lambda _: kernel.source(),
     "driver": lambda name: build.driver(kernel.get(name)),
+    "provider": lambda _: provider.library(),
 }
 
 
@@ -57,6 +59,8 @@ def _add_lab_options(parser: argparse.ArgumentParser, timeout: int) -> None:
         help="kind of card (arbel); repeat it for unlike cards")
     add("--driver", action="append", type=str.lower, choices=DRIVERS,
         help="driver (ours); repeat it for unlike guests")
+    add("--provider", action="append", type=str.lower, choices=PROVIDERS,
+        help="provider of libibverbs (as the driver); repeat it likewise")
     add("--kernel", action="append", type=str.lower, choices=kernel.NAMES,
         help="kernel (debian); repeat it for unlike guests")
     add("--arch", type=str.lower, choices=list(arch.ALL), default=Host.arch,
@@ -115,11 +119,12 @@ def _hosts(args: argparse.Namespace) -> list[Host]:
                   dict(args.prop)) for kind, ports in zip(kinds, wiring)]
     drivers = _spread("--driver", args.driver or [Host.driver], args.hosts)
     kernels = _spread("--kernel", args.kernel or [Host.kernel], args.hosts)
+    providers = _spread("--provider", args.provider or drivers, args.hosts)
     return [Host(cards[n::args.hosts], drivers[n], dict(args.param), kernels[n],
                  cpus=args.cpus, memory_mib=args.memory, icount=args.icount,
                  iommu=args.iommu, kvm=args.kvm, cold_boot=args.cold_boot,
                  kernel_args=args.kernel_arg, packages=args.package,
-                 udev=args.udev, arch=args.arch,
+                 udev=args.udev, arch=args.arch, provider=providers[n],
                  switches=[Switch(cables)] if args.switch and not n else [])
             for n in range(args.hosts)]
 

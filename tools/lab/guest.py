@@ -13,12 +13,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import build, cache, host, kernel, machine, programs, verdict
+from . import build, cache, host, kernel, machine, programs, provider, verdict
 from .agent import TIMEOUT, Agent, Job
 from .errors import LabError
 from .hca import Hca
 from .qmp import Monitor
-from .spec import DRIVERS, Host, require_choice
+from .spec import DRIVERS, PROVIDERS, Host, require_choice
 
 CORE_MODULES = "ib_uverbs ib_umad rdma_ucm"
 BOOT_TIMEOUT = 300.0
@@ -46,6 +46,8 @@ class Guest:
         self.name = f"host{index}"
         self.spec = spec
         self.driver = spec.driver
+        self.provider = "stock"
+        self._wanted_provider = spec.provider
         self.ran_own_build = False
         self.kernel = kernel.get(spec.kernel, spec.arch)
         self.hcas = [Hca(self, n, card) for n, card in enumerate(spec.cards)]
@@ -128,6 +130,8 @@ class Guest:
             self.run("echo 1 >/sys/bus/pci/rescan")
         self.mount_shares()
         self._link_modules(self.kernel.modules)
+        self.provider = "stock"
+        self._install_provider()
         if self.spec.udev:
             self.run("/usr/lib/systemd/systemd-udevd --daemon")
 
@@ -226,6 +230,28 @@ class Guest:
         self.run(f"ln -sfn {shlex.quote(str(tree))} "
                  f"/lib/modules/{self.kernel.release}")
 
+    def _install_provider(self) -> None:
+        """Copy it in, since the shares do not survive a suspend."""
+        wanted = self._wanted_provider or self.driver
+        if wanted == self.provider:
+            return
+        entry = "/etc/libibverbs.d/infinihost.driver"
+        if wanted == "stock":
+            self.run(f"rm {entry}")
+        else:
+            arch = self.kernel.arch
+            self.run(f"cp --remove-destination "
+                     f"{shlex.quote(str(provider.library(arch)))} "
+                     f"/usr/lib/{arch.triplet}/libibverbs && "
+                     f"echo driver infinihost >{entry}")
+        self.provider = wanted
+
+    def use_provider(self, name: str | None) -> None:
+        """Choose it for the programs to come, as Host.provider does."""
+        require_choice("provider", name or self.driver, PROVIDERS)
+        self._wanted_provider = name
+        self._install_provider()
+
     def load(self, driver: str | None = None, check: bool = True,
              module: Path | None = None, **params: object) -> Job:
         """Run modprobe ib_mthca, by default as the Host describes it.
@@ -238,6 +264,7 @@ class Guest:
             self.driver = driver
         self._link_modules(build.tree_with(self.kernel, module) if module
                            else build.module_tree(self.kernel, self.driver))
+        self._install_provider()
         self.ran_own_build |= self.driver == "ours" and not module
         job = self.run(f"modprobe -a {CORE_MODULES} && "
                        "modprobe --first-time ib_mthca "

@@ -10,6 +10,7 @@ from .errors import LabError
 
 CARDS = ("tavor", "arbel-compat", "arbel", "sinai")
 DRIVERS = ("ours", "stock")
+PROVIDERS = ("ours", "stock")
 _NATIVE_ONLY = ("kernel", "icount", "iommu", "kvm", "root_hooks", "udev")
 
 
@@ -66,9 +67,11 @@ class Host:
     cold_boot: bool = False     # the BIOS sees the cards, as hot-plug needs
     udev: bool = False          # renames devices, as on a real host
     arch: str = NATIVE.name
+    provider: str | None = None     # None: the one that goes with the driver
 
     def __post_init__(self) -> None:
         require_choice("driver", self.driver, DRIVERS)
+        require_choice("provider", self.provider or self.driver, PROVIDERS)
         require_choice("arch", self.arch, list(ALL))
         for name in _NATIVE_ONLY if self.arch != NATIVE.name else ():
             if getattr(self, name) not in (getattr(Host, name), []):

@@ -18,8 +18,8 @@ _PACKAGES = (
     # QEMU
     "meson", "ninja-build", "pkgconf", "python3-venv", "python3-pycotap",
     "libglib2.0-dev", "zlib1g-dev", "libfdt-dev",
-    # The guests' programs
-    "libibverbs-dev", "librdmacm-dev", "libibumad-dev",
+    # The guests' programs, and the provider
+    "libibverbs-dev", "librdmacm-dev", "libibumad-dev", "cmake",
     # The linters, the manual and the package
     "sparse", "shellcheck", "flake8", "mypy", "python3-pytest",
     "python3-sphinx", "debhelper", "dh-dkms",
