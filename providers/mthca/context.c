@@ -145,7 +145,6 @@ static const struct verbs_context_ops common_ops = {
 	.create_cq = mthca_create_cq,
 	.create_cq_ex = mthca_create_cq_ex,
 	.resize_cq = mthca_resize_cq,
-	.req_notify_cq = mthca_arm_cq,
 	.cq_event = mthca_cq_event,
 	.destroy_cq = mthca_destroy_cq,
 
@@ -169,6 +168,7 @@ static const struct verbs_context_ops tavor_ops = {
 	.post_recv = mthca_tavor_post_recv,
 	.post_srq_recv = mthca_tavor_post_srq_recv,
 	.poll_cq = mthca_tavor_poll_cq,
+	.req_notify_cq = mthca_tavor_arm_cq,
 };
 
 static const struct verbs_context_ops memfree_ops = {
@@ -176,6 +176,7 @@ static const struct verbs_context_ops memfree_ops = {
 	.post_recv = mthca_memfree_post_recv,
 	.post_srq_recv = mthca_memfree_post_srq_recv,
 	.poll_cq = mthca_memfree_poll_cq,
+	.req_notify_cq = mthca_memfree_arm_cq,
 };
 
 static int greet_kernel(struct mthca_context *context)

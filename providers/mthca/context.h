@@ -122,14 +122,24 @@ static inline u32 mthca_mtu_bytes(enum ibv_mtu mtu)
 	return 256U << (mtu - IBV_MTU_256);
 }
 
-static __always_inline void mthca_ring(void *uar, unsigned int offset, u32 first, u32 second)
+static __always_inline u64 mthca_doorbell(u32 first, u32 second)
+{
+	return (u64)first << 32 | second;
+}
+
+static __always_inline void mthca_write_doorbell(void *uar, unsigned int offset, u64 doorbell)
 {
 	udma_to_device_barrier();
-	mmio_write64_be(uar + offset, cpu_to_be64((u64)first << 32 | second));
+	mmio_write64_be(uar + offset, cpu_to_be64(doorbell));
 #if !defined(__x86_64__) && !defined(__i386__)
 	/* Only on x86 does the doorbell stay before that of the lock's next holder by itself. */
 	mmio_flush_writes();
 #endif
+}
+
+static __always_inline void mthca_ring(void *uar, unsigned int offset, u32 first, u32 second)
+{
+	mthca_write_doorbell(uar, offset, mthca_doorbell(first, second));
 }
 
 /* context.c */

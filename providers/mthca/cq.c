@@ -91,6 +91,9 @@ static int give_to_card(struct mthca_cq *cq, const struct ibv_cq_init_attr_ex *a
 	} else {
 		mthca_record_name(cq->record, cq->cqn);
 		mthca_record_name(cq->arming.record, cq->cqn);
+		mthca_cq_init_arming(cq);
+		cq->consume = mthca_doorbell(FIELD_PREP(MTHCA_DB_COMMAND, MTHCA_TAVOR_CQ_CONSUME) |
+					     cq->cqn, 0);
 		cq->ring = cq->own;
 		cq->ring->users++;
 		mthca_cq_queue_init(&cq->queue, &cq->ring->link, context->limits.memfree);
@@ -116,17 +119,16 @@ static void free_cq(struct mthca_cq *cq)
 static void init_cq(struct mthca_cq *cq, struct mthca_context *context,
 		    const struct ibv_cq_init_attr_ex *attr)
 {
+	bool single = (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) &&
+		      (attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
+
 	cq->verbs.cq.context = &context->verbs.context;
 	cq->verbs.cq.channel = attr->channel;
 	cq->pd = to_mthca_pd(attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain :
 									  context->ring_pd);
-	cq->single = cq->pd->parent.td ||
-		     ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) &&
-		      (attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED));
 	cq->uar = context->uar;
 	cq->batch = INT32_MAX;
-	cq->arming.sequence = 1;
-	mthca_lock_init(&cq->lock, &context->status->term, cq->single);
+	mthca_lock_init(&cq->lock, &context->status->term, single || cq->pd->parent.td);
 	pthread_mutex_init(&cq->mutex, NULL);
 	mthca_cq_init_works(cq);
 }

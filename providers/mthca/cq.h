@@ -29,9 +29,11 @@ struct mthca_saved {
 
 /**
  * struct mthca_arming - a CQ's request for an event, which any thread may make
- * @held: locks all of it
+ * @held: locks all but @wanted
  * @pass: the term in which the card's event is all that a sleeper needs, or 0
- * @command: the &enum mthca_db_command of the event that is awaited, or 0
+ * @wanted: a bit for each kind of request since the last event, by solicited_only
+ * @doorbells: each kind's, without a mem-free card's position
+ * @identities: each kind's in the record
  * @sequence: one more than the card's events since it was given the CQ
  * @foreign: how many of the events that the program has yet to read are not among those
  * @accounted: how many of the kernel's count of events have gone into either of these two
@@ -40,7 +42,9 @@ struct mthca_saved {
 struct mthca_arming {
 	bool held;
 	u32 pass;
-	u32 command;
+	u32 wanted;
+	u64 doorbells[2];
+	__be32 identities[2];
 	u32 sequence;
 	u32 foreign;
 	u32 accounted;
@@ -52,11 +56,12 @@ struct mthca_arming {
  * @verbs: the library's part
  * @lock: protects all down to @demand, and the completing side of the attached queues
  * @queue: the CQEs
- * @reported: the position up to which the card knows them consumed
+ * @reported: in Tavor mode, the position up to which the card knows them consumed
  * @batch: the most that may be consumed before that is reported
  * @recent: the receive and the send queue that last completed, or a dummy
  * @record: mem-free, for those reports
  * @uar: the doorbells
+ * @consume: in Tavor mode, the doorbell for those reports, without their count
  * @cqn: its number on the card
  * @member: its term is under @lock
  * @failed: the card writes to it no more, as after an overrun
@@ -69,9 +74,9 @@ struct mthca_arming {
  * @srq_users: those that use an SRQ
  * @demand: how many CQEs they can cause
  * @first_buckets: @buckets, while they are few
- * @session: held from ibv_start_poll() to ibv_end_poll(), unless the CQ is @single
- * @single: one thread at a time polls it
- * @current: the completion that the session has come to
+ * @session: held from ibv_start_poll() to ibv_end_poll(), unless @lock is unshared
+ * @current: the completion that the session has come to, unless ...
+ * @undecoded: ... this is a valid CQE, which is looked into only if the program asks
  * @arming: see &struct mthca_arming
  * @pd: whose allocator gives the rings
  * @own: the ring of the size that the program has asked for
@@ -88,6 +93,7 @@ struct mthca_cq {
 	struct mthca_work *recent[2];
 	struct mthca_record *record;
 	void *uar;
+	u64 consume;
 	u32 cqn;
 	struct mthca_member member;
 	bool failed;
@@ -102,8 +108,8 @@ struct mthca_cq {
 	struct mthca_work *first_buckets[MTHCA_CQ_FIRST_BUCKETS];
 
 	bool session;
-	bool single;
 	struct ibv_wc current;
+	struct mthca_cqe undecoded;
 	struct mthca_arming arming;
 
 	/** @mutex: held to resize or purge, and protects all below */
@@ -146,6 +152,12 @@ static inline struct mthca_cqe *mthca_cq_peek(struct mthca_cq *cq)
 	return cq->failed ? NULL : mthca_cq_queue_peek(&cq->queue);
 }
 
+static __always_inline void mthca_cq_consume(struct mthca_cq *cq, u32 count)
+{
+	mthca_write_doorbell(cq->uar, MTHCA_UAR_CQ, cq->consume | (count - 1));
+	WRITE_ONCE(cq->reported, cq->reported + count);
+}
+
 /* Tell the card, which has the CQ, of the CQEs that have been consumed.  There are some. */
 static __always_inline void __mthca_cq_report(struct mthca_cq *cq, u32 head, bool memfree)
 {
@@ -153,17 +165,14 @@ static __always_inline void __mthca_cq_report(struct mthca_cq *cq, u32 head, boo
 		udma_to_device_barrier();
 		WRITE_ONCE(cq->record->counter, cpu_to_be32(head));
 	} else {
-		mthca_ring(cq->uar, MTHCA_UAR_CQ,
-			   FIELD_PREP(MTHCA_DB_COMMAND, MTHCA_TAVOR_CQ_CONSUME) | cq->cqn,
-			   head - cq->reported - 1);
+		mthca_cq_consume(cq, head - cq->reported);
 	}
-	WRITE_ONCE(cq->reported, head);
 }
 
 static inline void mthca_cq_report(struct mthca_cq *cq)
 {
-	if (cq->member.term && cq->queue.head != cq->reported)
-		__mthca_cq_report(cq, cq->queue.head, cq->queue.memfree);
+	if (cq->member.term && (cq->record || cq->queue.head != cq->reported))
+		__mthca_cq_report(cq, cq->queue.head, cq->record);
 }
 
 static __always_inline struct mthca_work **mthca_cq_bucket(struct mthca_cq *cq, __be32 qpn)
@@ -196,7 +205,9 @@ int mthca_check_cqe(struct mthca_context *context, long long cqe);
 void mthca_cq_unlock(struct mthca_cq *cq);
 
 /* cq_arm.c */
-int mthca_arm_cq(struct ibv_cq *ibcq, int solicited_only);
+void mthca_cq_init_arming(struct mthca_cq *cq);
+int mthca_tavor_arm_cq(struct ibv_cq *ibcq, int solicited_only);
+int mthca_memfree_arm_cq(struct ibv_cq *ibcq, int solicited_only);
 void mthca_cq_event(struct ibv_cq *ibcq);
 bool mthca_cq_review_arming(struct mthca_cq *cq);
 void mthca_cq_wake(struct mthca_cq *cq);
@@ -211,7 +222,6 @@ int mthca_cq_save_lost(struct mthca_cq *cq, struct mthca_work *work);
 /* cq_poll.c */
 int mthca_tavor_poll_cq(struct ibv_cq *ibcq, int count, struct ibv_wc *wc);
 int mthca_memfree_poll_cq(struct ibv_cq *ibcq, int count, struct ibv_wc *wc);
-void mthca_cq_init_sessions(struct mthca_cq *cq);
 
 /* cq_recovery.c */
 void mthca_cq_stop(struct mthca_member *member);
@@ -224,6 +234,9 @@ void mthca_ring_put(struct mthca_ring *ring);
 void mthca_cq_retire_rings(struct mthca_cq *cq);
 void mthca_cq_free_rings(struct mthca_cq *cq);
 int mthca_cq_change_ring(struct mthca_cq *cq, struct mthca_ring *ring);
+
+/* cq_session.c */
+void mthca_cq_init_sessions(struct mthca_cq *cq);
 
 /* cq_sizing.c */
 int mthca_resize_cq(struct ibv_cq *ibcq, int cqe);

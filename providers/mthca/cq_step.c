@@ -43,8 +43,8 @@ static void fill_from_cqe(struct ibv_wc *wc, struct mthca_work *work, const stru
 			  struct mthca_qp **failures)
 {
 	if (!mthca_cqe_failed(cqe)) {
-		mthca_fill_success(wc, work, cqe, wc->opcode, work->wq.is_send,
-				   work->cq->queue.memfree);
+		mthca_fill_success(wc, cqe, work->wq.is_send ? wc->opcode : work->wq.datagrams,
+				   work->wq.is_send, work->cq->queue.memfree);
 		return;
 	}
 

@@ -57,6 +57,7 @@ static void *ask_allocator(struct mthca_pd *pd, size_t bytes, u64 resource)
 int mthca_memory_alloc(struct mthca_memory *memory, struct mthca_pd *pd, size_t bytes,
 		       u64 resource)
 {
+	size_t offset;
 	void *start;
 
 	bytes = mthca_whole_pages(bytes ?: 1);
@@ -69,8 +70,12 @@ int mthca_memory_alloc(struct mthca_memory *memory, struct mthca_pd *pd, size_t 
 		return mthca_refuse(to_mthca(pd->ibpd.context), ENOMEM,
 				    "cannot get %zu bytes that start a page", bytes);
 
-	/* A page that has never been written would be pinned as the shared one of zeros. */
-	memset(start, 0, bytes);
+	/* A page that has never been written could be pinned as the shared one of zeros. */
+	if (resource)
+		memset(start, 0, bytes);
+	for (offset = 0; offset < bytes; offset += MTHCA_PAGE_SIZE)
+		WRITE_ONCE(((u8 *)start)[offset], 0);
+
 	*memory = (struct mthca_memory){
 		.buf = { &memory->chunk, bytes, CHUNK_SHIFT, 1 },
 		.chunk.cpu = start,

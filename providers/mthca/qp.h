@@ -4,43 +4,35 @@
 #define MTHCA_QP_H
 
 #include "cq.h"
+#include "operations.h"
 #include "srq.h"
 
-#define MTHCA_NR_OPCODES	(IBV_WR_ATOMIC_FETCH_AND_ADD + 1)
 #define MTHCA_SEND_FLAGS	(IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | \
 				 IBV_SEND_INLINE | IBV_SEND_IP_CSUM)
-
-/* What the card makes of an &enum ibv_wr_opcode.  The first three are as in a slot. */
-struct mthca_operation {
-	u8 opcode;
-	u8 completion;
-	u8 units;		/* of the WQE before its payload, or 0 if the QP has no such opcode */
-	u8 needs;		/* a mask of &enum mthca_need */
-};
 
 /**
  * struct mthca_session - the requests between ibv_wr_start() and ibv_wr_complete()
  * @held: locks it, and keeps ibv_post_send() out, if the QP is @shared
- * @shared: the QP has sessions, and is in no thread domain
- * @needs: what the newest request still lacks, as a mask of &enum mthca_need
- * @size: that request's size before its payload, as in a slot
- * @error: the first, after which nothing more is written
+ * @shared: the QP has sessions, and its send queue's lock is not unshared
+ * @size: the newest request's size before its payload, as in a slot
+ * @needs: what that request still lacks, as a mask of &enum mthca_need
+ * @error: the first, if @needs has MTHCA_NEEDS_ABORT
  * @position: the send queue's head at the start
  * @head: what that will be
- * @first: the slot of the first request
- * @slot: that of the newest, or NULL
+ * @slot: that of the newest request, or NULL
+ * @pointer: where that request takes any one SGE, or NULL
  * @next: and of the next
  */
 struct mthca_session {
 	bool held;
 	bool shared;
-	u8 needs;
 	u8 size;
+	u8 needs;
 	int error;
 	u32 position;
 	u32 head;
-	struct mthca_slot *first;
 	struct mthca_slot *slot;
+	struct mthca_pointer *pointer;
 	struct mthca_slot *next;
 };
 

@@ -40,6 +40,18 @@ void mthca_qp_announce_receives(struct mthca_qp *qp)
 	mthca_ring_batch(qp->rq.uar, wq->doorbell, &batch);
 }
 
+/* Finish the WQE in @slot, which has @count pointers, and count it as posted. */
+static __always_inline void commit_recv(struct mthca_wq *wq, struct mthca_slot *slot, u32 head,
+					u32 count, u64 wr_id, bool memfree)
+{
+	slot->wr_id = wr_id;
+	if (memfree)
+		mthca_end_list_after(slot->wqe, &slot->size, count, wq->shape.max_sge, true);
+	else
+		mthca_wq_link_recv(wq, slot, 1 + count);
+	mthca_wq_push(wq, slot, head, head);
+}
+
 static __always_inline int post_list(struct mthca_qp *qp, struct ibv_recv_wr *wr,
 				     struct ibv_recv_wr **bad_wr, bool memfree, bool on_card)
 {
@@ -61,12 +73,7 @@ static __always_inline int post_list(struct mthca_qp *qp, struct ibv_recv_wr *wr
 			break;
 		}
 
-		if (memfree)
-			mthca_end_list_after(slot->wqe, &slot->size, count, wq->shape.max_sge, true);
-		else
-			mthca_wq_link_recv(wq, slot, 1 + count);
-		slot->wr_id = wr->wr_id;
-		mthca_wq_push(wq, slot, head, head);
+		commit_recv(wq, slot, head, count, wr->wr_id, memfree);
 		if (!memfree && on_card)
 			mthca_add_to_batch(qp->rq.uar, wq->doorbell, &batch,
 					   slot->address | (1 + count));
@@ -101,17 +108,41 @@ static noinline int post_slowly(struct mthca_qp *qp, struct ibv_recv_wr *wr,
 	return err;
 }
 
+static noinline int post_entered(struct mthca_qp *qp, struct ibv_recv_wr *wr,
+				 struct ibv_recv_wr **bad_wr)
+{
+	int err = qp->rq.wq.record ? post_list(qp, wr, bad_wr, true, true) :
+				     post_list(qp, wr, bad_wr, false, true);
+
+	mthca_leave(&qp->rq.lock);
+	return err;
+}
+
+/* The commonest call, with one request of one SGE, gets by without saving a register. */
 static __always_inline int post_recv(struct mthca_qp *qp, struct ibv_recv_wr *wr,
 				     struct ibv_recv_wr **bad_wr, bool memfree)
 {
-	int err;
+	struct mthca_wq *wq = &qp->rq.wq;
+	struct mthca_slot *slot;
+	u32 head;
 
 	if (!mthca_enter(&qp->rq.lock))
 		return post_slowly(qp, wr, bad_wr);
 
-	err = post_list(qp, wr, bad_wr, memfree, true);
+	slot = wq->next;
+	head = wq->head;
+	if (unlikely(!wr || wr->next || wr->num_sge != 1 || mthca_wq_full(wq, head) ||
+		     !mthca_write_one(mthca_first_pointer(slot->wqe), wr->sg_list)))
+		return post_entered(qp, wr, bad_wr);
+
+	commit_recv(wq, slot, head, 1, wr->wr_id, memfree);
+	if (memfree)
+		mthca_record_wqes(wq->record, head + 1);
+	else
+		mthca_ring_batch(qp->rq.uar, wq->doorbell,
+				 &(struct mthca_batch){ slot->address | (1 + 1), 1 });
 	mthca_leave(&qp->rq.lock);
-	return err;
+	return 0;
 }
 
 int mthca_tavor_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)

@@ -42,7 +42,8 @@ static __always_inline int mthca_write_scatter(struct ibv_context *ibcontext,
 {
 	int count = wr->num_sge;
 
-	if (likely(mthca_write_plain_list(mthca_first_pointer(wqe), wr->sg_list, count, max_sge)))
+	if (likely(count == 1) ? mthca_write_one(mthca_first_pointer(wqe), wr->sg_list) :
+	    mthca_write_plain_list(mthca_first_pointer(wqe), wr->sg_list, count, max_sge))
 		return count;
 	return mthca_write_any_scatter(ibcontext, wqe, ended, wr, max_sge);
 }

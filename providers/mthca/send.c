@@ -3,46 +3,6 @@
 
 #include "send.h"
 
-#define RC	BIT(IBV_QPT_RC)
-#define UC	BIT(IBV_QPT_UC)
-#define UD	BIT(IBV_QPT_UD)
-
-#define UNITS(type)	(sizeof(struct type) / MTHCA_WQE_UNIT)
-#define MESSAGE		UNITS(mthca_wqe)
-#define REMOTE		(MESSAGE + UNITS(mthca_remote))
-#define ATOMIC		(REMOTE + UNITS(mthca_atomic))
-#define DATAGRAM	(MESSAGE + UNITS(mthca_datagram))
-
-static const struct {
-	struct mthca_operation op;
-	u8 services;
-	u8 send_op;
-} operations[MTHCA_NR_OPCODES] = {
-	[IBV_WR_SEND] = {
-		{ MTHCA_OP_SEND, IBV_WC_SEND, MESSAGE }, RC | UC | UD, IBV_QP_EX_WITH_SEND },
-	[IBV_WR_SEND_WITH_IMM] = {
-		{ MTHCA_OP_SEND_IMM, IBV_WC_SEND, MESSAGE }, RC | UC | UD,
-		IBV_QP_EX_WITH_SEND_WITH_IMM },
-	[IBV_WR_RDMA_WRITE] = {
-		{ MTHCA_OP_WRITE, IBV_WC_RDMA_WRITE, REMOTE }, RC | UC, IBV_QP_EX_WITH_RDMA_WRITE },
-	[IBV_WR_RDMA_WRITE_WITH_IMM] = {
-		{ MTHCA_OP_WRITE_IMM, IBV_WC_RDMA_WRITE, REMOTE }, RC | UC,
-		IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM },
-	[IBV_WR_RDMA_READ] = {
-		{ MTHCA_OP_READ, IBV_WC_RDMA_READ, REMOTE }, RC, IBV_QP_EX_WITH_RDMA_READ },
-	[IBV_WR_ATOMIC_CMP_AND_SWP] = {
-		{ MTHCA_OP_COMPARE_SWAP, IBV_WC_COMP_SWAP, ATOMIC, MTHCA_NEEDS_RESULT }, RC,
-		IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP },
-	[IBV_WR_ATOMIC_FETCH_AND_ADD] = {
-		{ MTHCA_OP_FETCH_ADD, IBV_WC_FETCH_ADD, ATOMIC, MTHCA_NEEDS_RESULT }, RC,
-		IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD },
-};
-
-static bool offers(enum ibv_qp_type type, unsigned int opcode)
-{
-	return type <= IBV_QPT_UD && (operations[opcode].services & BIT(type));
-}
-
 /* The send_ops_flags that a QP of @type can have.  Those of other types are 0. */
 u64 mthca_send_ops(enum ibv_qp_type type)
 {
@@ -50,8 +10,7 @@ u64 mthca_send_ops(enum ibv_qp_type type)
 	u64 send_ops = 0;
 
 	for (opcode = 0; opcode < MTHCA_NR_OPCODES; opcode++)
-		if (offers(type, opcode))
-			send_ops |= operations[opcode].send_op;
+		send_ops |= mthca_operation(type, opcode).send_op;
 	return send_ops;
 }
 
@@ -61,20 +20,8 @@ void mthca_init_sends(struct mthca_qp *qp, enum ibv_qp_type type, bool signal_al
 			 (mthca_qp_context(qp)->card.flags & MTHCA_PROVIDER_CHECKSUMS);
 	unsigned int i;
 
-	static_assert(offsetof(struct mthca_slot, completion) ==
-		      offsetofend(struct mthca_slot, opcode));
-
-	for (i = 0; i < MTHCA_NR_OPCODES; i++) {
-		if (!offers(type, i))
-			continue;
-
-		qp->operations[i] = operations[i].op;
-		if (type == IBV_QPT_UD) {
-			qp->operations[i].units = DATAGRAM;
-			qp->operations[i].needs = MTHCA_NEEDS_ADDRESS;
-		}
-	}
-
+	for (i = 0; i < MTHCA_NR_OPCODES; i++)
+		qp->operations[i] = mthca_operation(type, i);
 	for (i = 0; i < ARRAY_SIZE(qp->flags); i++)
 		qp->flags[i] = cpu_to_be32(MTHCA_WQE_SEND |
 			(signal_all || (i & IBV_SEND_SIGNALED) ? MTHCA_WQE_SIGNAL : 0) |
@@ -130,13 +77,13 @@ void mthca_ring_many_sends(struct mthca_work *sq, u32 count)
 	while (count) {
 		u32 batch = min_t(u32, count, MTHCA_DB_SEND_MAX);
 
-		__mthca_ring_sends(sq, mthca_wq_before(wq, wq->next, count), wq->head - count,
-				   batch, true);
+		__mthca_ring_sends(sq, mthca_written_in(mthca_wq_before(wq, wq->next, count)),
+				   wq->head - count, batch, true);
 		count -= batch;
 	}
 }
 
-static noinline int write_inline(struct mthca_qp *qp, struct mthca_slot *slot, u32 size,
+static __always_inline int write_inline(struct mthca_qp *qp, struct mthca_slot *slot, u32 size,
 				 const struct ibv_send_wr *wr)
 {
 	struct mthca_inliner inliner = { mthca_payload_of(slot, size) };
@@ -151,6 +98,11 @@ static noinline int write_inline(struct mthca_qp *qp, struct mthca_slot *slot, u
 	return mthca_end_inline(qp, slot, size, &inliner);
 }
 
+static __always_inline bool has_result(const struct ibv_send_wr *wr)
+{
+	return wr->num_sge == 1 && wr->sg_list->length == sizeof(u64);
+}
+
 /* False if @wr has not got the one SGE that an atomic needs. */
 static __always_inline bool write_atomic(struct mthca_slot *slot, const struct ibv_send_wr *wr)
 {
@@ -159,35 +111,56 @@ static __always_inline bool write_atomic(struct mthca_slot *slot, const struct i
 	mthca_write_atomic(slot, wr->wr.atomic.remote_addr, wr->wr.atomic.rkey,
 			   add ? wr->wr.atomic.compare_add : wr->wr.atomic.swap,
 			   add ? 0 : wr->wr.atomic.compare_add);
-	return wr->num_sge == 1 && wr->sg_list->length == sizeof(u64);
+	return has_result(wr);
+}
+
+/* Write all of @wr but its payload.  Returns the size so far, or 0 if it is to be refused. */
+static __always_inline u32 write_front(struct mthca_qp *qp, struct mthca_slot *slot, u32 head,
+				       const struct ibv_send_wr *wr)
+{
+	struct mthca_operation op;
+	u32 size;
+
+	if (unlikely(mthca_wq_full(&qp->sq.wq, head) || (u32)wr->opcode >= MTHCA_NR_OPCODES))
+		return 0;
+
+	op = qp->operations[wr->opcode];
+	size = mthca_begin_send(qp, slot, op, wr->wr_id, wr->send_flags);
+	slot->wqe->immediate = wr->imm_data;
+
+	if (likely(op.units == MTHCA_MESSAGE))
+		return size;
+	if (op.units == MTHCA_REMOTE)
+		mthca_write_remote((void *)(slot->wqe + 1), wr->wr.rdma.remote_addr,
+				   wr->wr.rdma.rkey);
+	else if (op.units == MTHCA_DATAGRAM && likely(wr->wr.ud.ah))
+		mthca_write_destination(slot, wr->wr.ud.ah, wr->wr.ud.remote_qpn,
+					wr->wr.ud.remote_qkey);
+	else if (op.units != MTHCA_ATOMIC || !write_atomic(slot, wr))
+		return 0;
+	return size;
+}
+
+static __cold noinline int refuse_front(struct mthca_qp *qp, const struct ibv_send_wr *wr)
+{
+	u32 units = (u32)wr->opcode < MTHCA_NR_OPCODES ? qp->operations[wr->opcode].units : 0;
+
+	if (!units)
+		return mthca_refuse_opcode(qp, wr->opcode);
+	if (units == MTHCA_DATAGRAM && !wr->wr.ud.ah)
+		return mthca_refuse_needs(qp, MTHCA_NEEDS_ADDRESS);
+	if (units == MTHCA_ATOMIC && !has_result(wr))
+		return mthca_refuse_needs(qp, MTHCA_NEEDS_RESULT);
+	return mthca_work_refuse_full(&qp->sq);
 }
 
 static __always_inline int write_request(struct mthca_qp *qp, struct mthca_slot *slot, u32 head,
 					 const struct ibv_send_wr *wr)
 {
-	const struct mthca_operation *op;
-	u32 size, units;
+	u32 size = write_front(qp, slot, head, wr);
 
-	if (unlikely(mthca_wq_full(&qp->sq.wq, head)))
-		return mthca_work_refuse_full(&qp->sq);
-	if (unlikely((u32)wr->opcode >= MTHCA_NR_OPCODES))
-		return mthca_refuse_opcode(qp, wr->opcode);
-
-	op = &qp->operations[wr->opcode];
-	units = op->units;
-	size = mthca_begin_send(qp, slot, op, wr->wr_id, wr->send_flags, wr->imm_data);
-
-	if (likely(units == MESSAGE))
-		;
-	else if (units == REMOTE)
-		mthca_write_remote((void *)(slot->wqe + 1), wr->wr.rdma.remote_addr,
-				   wr->wr.rdma.rkey);
-	else if (units == DATAGRAM && likely(wr->wr.ud.ah))
-		mthca_write_destination(slot, wr->wr.ud.ah, wr->wr.ud.remote_qpn,
-					wr->wr.ud.remote_qkey);
-	else if (units != ATOMIC || !write_atomic(slot, wr))
-		return units ? mthca_refuse_needs(qp, op->needs) :
-			       mthca_refuse_opcode(qp, wr->opcode);
+	if (unlikely(!size))
+		return refuse_front(qp, wr);
 
 	/* A read or an atomic has no data to send, so the flag means nothing to it. */
 	if ((wr->send_flags & IBV_SEND_INLINE) && wr->opcode < IBV_WR_RDMA_READ)
@@ -211,7 +184,7 @@ static __always_inline int post_list(struct mthca_qp *qp, struct ibv_send_wr *wr
 			*bad_wr = wr;
 			break;
 		}
-		mthca_commit_send(wq, slot, head, head == position, memfree);
+		mthca_commit_send(wq, slot, mthca_written_in(slot), head, head == position, memfree);
 	}
 
 	if (on_card)
@@ -259,19 +232,40 @@ static noinline int post_shut(struct mthca_qp *qp, struct ibv_send_wr *wr,
 	return post_slowly(qp, wr, bad_wr);
 }
 
+static noinline int post_entered(struct mthca_qp *qp, struct ibv_send_wr *wr,
+				 struct ibv_send_wr **bad_wr)
+{
+	int err = qp->sq.wq.record ? post_list(qp, wr, bad_wr, true, true) :
+				     post_list(qp, wr, bad_wr, false, true);
+
+	mthca_leave(&qp->sq.lock);
+	return err;
+}
+
+/* The commonest call, with one request of one SGE, does without the loop and its calls. */
 static __always_inline int post_send(struct mthca_qp *qp, struct ibv_send_wr *wr,
 				     struct ibv_send_wr **bad_wr, bool memfree)
 {
-	int err;
+	struct mthca_slot *slot;
+	u32 head, size;
 
 	if (unlikely(qp->session.shared))
 		return post_between_sessions(qp, wr, bad_wr);
 	if (!mthca_enter(&qp->sq.lock))
 		return post_shut(qp, wr, bad_wr);
+	if (unlikely(!wr || wr->next || wr->num_sge != 1 ||
+		     (wr->send_flags & (IBV_SEND_INLINE | IBV_SEND_FENCE))))
+		return post_entered(qp, wr, bad_wr);
 
-	err = post_list(qp, wr, bad_wr, memfree, true);
-	mthca_leave(&qp->sq.lock);
-	return err;
+	slot = qp->sq.wq.next;
+	head = qp->sq.wq.head;
+	size = write_front(qp, slot, head, wr);
+	if (unlikely(!size || !mthca_write_one(mthca_payload_of(slot, size), wr->sg_list)))
+		return post_entered(qp, wr, bad_wr);
+
+	return mthca_post_lone(&qp->sq, slot,
+			       (struct mthca_written){ slot->address, slot->opcode, size + 1 }, head,
+			       memfree);
 }
 
 int mthca_tavor_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)

@@ -14,21 +14,19 @@
 enum mthca_need {
 	MTHCA_NEEDS_ADDRESS	= BIT(0),	/* a datagram's destination */
 	MTHCA_NEEDS_RESULT	= BIT(1),	/* the one SGE of an atomic */
+	MTHCA_NEEDS_ABORT	= BIT(2),	/* nothing can mend it */
 };
 
 /* Start a request in @slot.  Returns its size so far, with the fence, as a slot has it. */
 static __always_inline u32 mthca_begin_send(struct mthca_qp *qp, struct mthca_slot *slot,
-					    const struct mthca_operation *op, u64 wr_id,
-					    unsigned int flags, __be32 immediate)
+					    struct mthca_operation op, u64 wr_id,
+					    unsigned int flags)
 {
-	struct mthca_wqe *wqe = slot->wqe;
-	u32 size = op->units | (flags & IBV_SEND_FENCE ? MTHCA_WQE_FENCE : 0);
-
-	wqe->flags = qp->flags[flags & MTHCA_SEND_FLAGS];
-	wqe->immediate = immediate;
+	slot->wqe->flags = qp->flags[flags & MTHCA_SEND_FLAGS];
 	slot->wr_id = wr_id;
-	memcpy(&slot->opcode, &op->opcode, offsetofend(struct mthca_operation, completion));
-	return size;
+	slot->opcode = op.opcode;
+	slot->completion = op.completion;
+	return op.units + (flags & IBV_SEND_FENCE) * (u32)MTHCA_WQE_FENCE;
 }
 
 static __always_inline void *mthca_payload_of(const struct mthca_slot *slot, u32 size)
@@ -62,8 +60,9 @@ static __always_inline int mthca_add_gather(struct mthca_qp *qp, struct mthca_sl
 					    const struct ibv_sge *list, u32 count)
 {
 	slot->size = size + count;
-	if (likely(mthca_write_plain_list(mthca_payload_of(slot, size), list, count,
-					  qp->sq.wq.shape.max_sge)))
+	if (likely(count == 1) ? mthca_write_one(mthca_payload_of(slot, size), list) :
+	    mthca_write_plain_list(mthca_payload_of(slot, size), list, count,
+				   qp->sq.wq.shape.max_sge))
 		return 0;
 	return mthca_write_gather(qp, slot, size, list, count);
 }
@@ -101,24 +100,37 @@ static __always_inline int mthca_end_inline(struct mthca_qp *qp, struct mthca_sl
 	return 0;
 }
 
+/* What the link to a WQE, and the doorbell for it, say of it. */
+struct mthca_written {
+	u32 address;
+	u32 opcode;
+	u32 size;
+};
+
+static __always_inline struct mthca_written mthca_written_in(const struct mthca_slot *slot)
+{
+	return (struct mthca_written){ slot->address, slot->opcode, slot->size };
+}
+
 /*
  * Count the request in @slot, which is the queue's next, as posted, and link it to the one before.
  * The card may be reading that link, and goes by its size.  In Tavor mode it follows links until
  * it finds an empty one, or one that waits for a doorbell of its own.
  */
 static __always_inline void mthca_commit_send(struct mthca_wq *wq, struct mthca_slot *slot,
-					      u32 head, bool opens_batch, bool memfree)
+					      struct mthca_written new, u32 head, bool opens_batch,
+					      bool memfree)
 {
 	struct mthca_wqe *previous = wq->last, *wqe = slot->wqe;
-	u32 size = slot->size | (memfree || opens_batch ? MTHCA_WQE_NEW_DOORBELL : 0);
 
 	if (!memfree) {
 		wqe->next = 0;
 		wqe->next_size = 0;
 	}
-	WRITE_ONCE(previous->next, cpu_to_be32(slot->address | slot->opcode));
+	WRITE_ONCE(previous->next, cpu_to_be32(new.address | new.opcode));
 	udma_to_device_barrier();
-	WRITE_ONCE(previous->next_size, cpu_to_be32(size));
+	WRITE_ONCE(previous->next_size,
+		   cpu_to_be32(new.size + (memfree || opens_batch ? MTHCA_WQE_NEW_DOORBELL : 0)));
 	wq->last = wqe;
 
 	mthca_wq_push(wq, slot, head, wq->turn);
@@ -126,21 +138,34 @@ static __always_inline void mthca_commit_send(struct mthca_wq *wq, struct mthca_
 		wq->turn = head + 1;
 }
 
-static __always_inline void __mthca_ring_sends(struct mthca_work *sq,
-					       const struct mthca_slot *first, u32 position,
-					       u32 count, bool memfree)
+static __always_inline void __mthca_ring_sends(struct mthca_work *sq, struct mthca_written first,
+					       u32 position, u32 count, bool memfree)
 {
-	u32 what = first->opcode | (first->size & MTHCA_WQE_FENCE ? MTHCA_DB_SEND_FENCE : 0);
+	bool fence = first.size >= MTHCA_WQE_FENCE;
+	u32 what = first.opcode | (fence ? MTHCA_DB_SEND_FENCE : 0);
 
 	if (memfree) {
 		mthca_record_wqes(sq->wq.record, position + count);
 		what |= FIELD_PREP(MTHCA_DB_SEND_COUNT, count) |
 			FIELD_PREP(MTHCA_DB_SEND_POSITION, position);
 	} else {
-		what |= first->address;
+		what |= first.address;
 	}
 	mthca_ring(sq->uar, MTHCA_UAR_SEND, what,
-		   sq->wq.doorbell | (first->size & MTHCA_WQE_UNITS));
+		   sq->wq.doorbell | (first.size - (fence ? MTHCA_WQE_FENCE : 0)));
+}
+
+/* Post the one request that has been written, which has no fence, and leave the queue. */
+static __always_inline int mthca_post_lone(struct mthca_work *sq, struct mthca_slot *slot,
+					   struct mthca_written new, u32 head, bool memfree)
+{
+	if (new.size > MTHCA_WQE_UNITS)
+		__builtin_unreachable();
+
+	mthca_commit_send(&sq->wq, slot, new, head, true, memfree);
+	__mthca_ring_sends(sq, new, head, 1, memfree);
+	mthca_leave(&sq->lock);
+	return 0;
 }
 
 void mthca_ring_many_sends(struct mthca_work *sq, u32 count);
@@ -150,7 +175,7 @@ static __always_inline void mthca_ring_sends(struct mthca_work *sq, const struct
 					     u32 position, u32 count, bool memfree)
 {
 	if (likely(memfree ? count - 1 < MTHCA_DB_SEND_MAX : count))
-		__mthca_ring_sends(sq, first, position, count, memfree);
+		__mthca_ring_sends(sq, mthca_written_in(first), position, count, memfree);
 	else if (memfree)
 		mthca_ring_many_sends(sq, count);
 }

@@ -21,10 +21,7 @@ static int successes, flushes;
 
 static int option(const char *name, int otherwise)
 {
-	for (char **each = arguments; *each; each++)
-		if (!strncmp(*each, name, strlen(name)) && (*each)[strlen(name)] == '=')
-			return atoi(*each + strlen(name) + 1);
-	return otherwise;
+	return number_among(arguments, name, otherwise);
 }
 
 /* Each queue completes in order, and nothing succeeds after a flush. */

@@ -28,6 +28,15 @@ static inline struct ibv_context *open_by_name(const char *name)
 	errx(1, "there is no device %s", name);
 }
 
+/* The value of @name among @words, which are NAME=NUMBER and end in NULL. */
+static inline int number_among(char **words, const char *name, int otherwise)
+{
+	for (; *words; words++)
+		if (!strncmp(*words, name, strlen(name)) && (*words)[strlen(name)] == '=')
+			return atoi(*words + strlen(name) + 1);
+	return otherwise;
+}
+
 /* Say @state, and wait for SIGUSR1. */
 static inline void pause_as(const char *state)
 {
@@ -87,6 +96,21 @@ static inline int connect_loop(struct ibv_qp *qp)
 	if (!error && port.state != IBV_PORT_ACTIVE)
 		error = ENETDOWN;
 	return error ?: connect_to_itself(qp, port.lid, (struct ibv_qp_attr){ .timeout = 18 });
+}
+
+/* Take a UD QP to RTS on port 1.  Returns 0 or an errno. */
+static inline int ready_for_datagrams(struct ibv_qp *qp, uint32_t qkey)
+{
+	static const int masks[] = {
+		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY,
+		[IBV_QPS_RTS] = IBV_QP_SQ_PSN,
+	};
+	struct ibv_qp_attr attr = { .port_num = 1, .qkey = qkey };
+	int error = 0;
+
+	for (attr.qp_state = IBV_QPS_INIT; !error && attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
+		error = ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]);
+	return error;
 }
 
 /* The id of a send is odd, and that of a receive even. */

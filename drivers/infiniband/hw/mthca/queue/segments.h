@@ -49,6 +49,12 @@ static __always_inline bool mthca_write_plain_list(struct mthca_pointer *pointer
 	return true;
 }
 
+/* Likewise for a list of one, for which every WQE has room. */
+static __always_inline bool mthca_write_one(struct mthca_pointer *pointer, const struct ib_sge *sge)
+{
+	return mthca_write_plain_list(pointer, sge, 1, 1);
+}
+
 static __always_inline struct mthca_pointer *mthca_first_pointer(struct mthca_wqe *wqe)
 {
 	return (struct mthca_pointer *)(wqe + 1);
