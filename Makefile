@@ -10,8 +10,12 @@ depmod = PATH="$$PATH:/usr/sbin:/sbin" depmod -b $(or $(DESTDIR),/) $(release)
 # BTF is optional, and the one thing that needs more than headers and compiler.
 no-btf = $(if $(shell command -v pahole),,CONFIG_DEBUG_INFO_BTF_MODULES=)
 
-.PHONY: modules install uninstall deb docs clean lint kunit test test-debug \
-	test-kernels soak coverage demo bench help
+provider-build := providers/mthca/build
+provider-dir := /usr/local/lib/ib-mthca
+provider-entry = $(DESTDIR)/etc/libibverbs.d/infinihost.driver
+
+.PHONY: modules provider install uninstall deb docs clean lint kunit test \
+	test-debug test-kernels soak coverage demo bench help
 
 modules: ## Build ib_mthca.ko for the running kernel, or for KDIR (default)
 	@test -f $(KDIR)/Makefile || { \
@@ -19,15 +23,31 @@ modules: ## Build ib_mthca.ko for the running kernel, or for KDIR (default)
 		exit 1; }
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(driver) $(no-btf) modules
 
-install: modules ## Make modprobe choose this driver over the stock one
+provider: ## Build the libibverbs provider for the installed rdma-core
+	@scripts/provider-source
+	$(MAKE) -s -C providers/mthca O=$(CURDIR)/$(provider-build) \
+		RDMA_CORE=$(CURDIR)/$(provider-build)/.source
+	@echo "The provider is built, and serves only rdma-core" \
+		"$$(cat $(provider-build)/release)."
+
+install: | $(filter provider,$(MAKECMDGOALS))
+install: modules ## Install the module, and the provider if it has been built
 	install -D -m 644 $(driver)/ib_mthca.ko $(installed)
 	$(depmod)
+	@set -e; for library in $(provider-build)/libinfinihost-rdmav*.so; do \
+		test -f $$library || continue; \
+		install -v -D -m 644 -t $(DESTDIR)$(provider-dir) $$library; \
+		install -D -m 644 /dev/null $(provider-entry); \
+		echo driver $(provider-dir)/libinfinihost >$(provider-entry); \
+	done
 
-uninstall: ## Go back to the stock driver
+uninstall: ## Go back to the stock driver and to libmthca
+	rm -f $(provider-entry) $(DESTDIR)$(provider-dir)/libinfinihost-rdmav*.so
+	@rmdir $(DESTDIR)$(provider-dir) 2>/dev/null || true
 	rm -f $(installed)
 	$(depmod)
 
-deb: ## Build a DKMS package for Debian
+deb: ## Build Debian packages of the module (DKMS) and the provider
 	@scripts/deb $(DESTDIR)
 
 docs: ## Build the manual, in Documentation/output
@@ -40,7 +60,7 @@ clean: ## Remove what was built in the checkout; the lab's cache stays
 		-delete
 	find . -depth -type d \( -name __pycache__ -o -name .mypy_cache \
 		-o -name .pytest_cache \) -exec rm -r {} +
-	rm -rf Documentation/output ib-mthca-dkms_*.deb
+	rm -rf Documentation/output $(provider-build) ib-mthca-*.deb
 
 demo: ## Resize busy completion queues on two emulated cards
 	@scripts/python -m demo
@@ -70,9 +90,10 @@ bench: ## Run the benchmarks
 	@scripts/python -m lab.suite bench $(ARGS)
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' \
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' \
 		$(MAKEFILE_LIST)
 	@echo
-	@echo "  KDIR=DIR     Kernel headers to build against ($(KDIR))"
-	@echo "  DESTDIR=DIR  Root to install under; for deb, where the package goes"
-	@echo "  ARGS=...     Options for pytest, or the benchmarks to run"
+	@echo "  KDIR=DIR       Kernel headers to build against ($(KDIR))"
+	@echo "  RDMA_CORE=DIR  Source of rdma-core for the provider (fetched with apt)"
+	@echo "  DESTDIR=DIR    Root to install under; for deb, where the packages go"
+	@echo "  ARGS=...       Options for pytest, or the benchmarks to run"

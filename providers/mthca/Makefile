@@ -9,7 +9,8 @@ here := $(dir $(abspath $(lastword $(MAKEFILE_LIST))))
 driver := $(here)../../drivers/infiniband/hw/mthca
 
 O ?= $(here)build
-CONFIGURED ?= $(O)/rdma-core
+# The linters pass over folders whose names start with a dot.
+CONFIGURED ?= $(O)/.rdma-core
 LIBIBVERBS ?= $(CONFIGURED)/lib/libibverbs.so.1
 CFLAGS ?= -O2 -g
 
@@ -23,7 +24,7 @@ shared := address cq_queue flush geometry segments srq_queue wq
 objects := $(patsubst $(here)%.c,$(O)/%.o,$(wildcard $(here)*.c)) \
 	$(shared:%=$(O)/queue/%.o) $(O)/mmio.o
 # What those files include of Linux, and get from kernel.h instead
-empty := $(addprefix $(O)/empty/, asm/barrier.h rdma/ib_verbs.h $(addprefix linux/, \
+empty := $(addprefix $(O)/.empty/, asm/barrier.h rdma/ib_verbs.h $(addprefix linux/, \
 	bitfield.h bits.h build_bug.h log2.h minmax.h rbtree.h sizes.h slab.h spinlock.h))
 
 # Both rdma-core and the kernel's code rely on the two -f options.
@@ -32,7 +33,7 @@ flags = -std=gnu11 -D_GNU_SOURCE -fPIC -fno-strict-aliasing -fno-strict-overflow
 our_flags = $(flags) -Wall -Wextra -Wmissing-prototypes -Wno-unused-parameter \
 	-Wno-sign-compare -Wno-missing-field-initializers -fvisibility=hidden \
 	-DMTHCA_RDMA_CORE='"$(RELEASE)"' -include $(here)kernel.h \
-	-I$(driver) -I$(here)../../include -I$(O)/empty
+	-I$(driver) -I$(here)../../include -I$(O)/.empty
 
 .PHONY: all configure flags objects
 .DELETE_ON_ERROR:
@@ -41,6 +42,7 @@ our_flags = $(flags) -Wall -Wextra -Wmissing-prototypes -Wno-unused-parameter \
 all: $(O)/libinfinihost.so
 	rm -f $(O)/libinfinihost-rdmav*.so
 	cp $< $(O)/libinfinihost$(call setting,VERBS_PROVIDER_SUFFIX)
+	@echo $(RELEASE) >$(O)/release
 
 configure: $(headers)
 objects: $(objects)

@@ -1,37 +1,39 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The package and a clone, each installed in a guest that has no checkout.
+"""The packages and a clone, each installed in a guest that has no checkout.
 
 An emulated CPU would compile for half an hour.  So the root's ccache is filled
 while the root is made, by the same steps, which are then undone.
 """
 
+import functools
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
 from harness import scenarios
-from lab import Lab, apt, build, cache, host, kernel, pair, toolchain
+from lab import Lab, apt, build, cache, host, kernel, pair, provider, toolchain
 
 pytestmark = pytest.mark.soak
 BUILD_SECONDS = 3000
 CCACHE = "export HOME=/root PATH=/usr/lib/ccache:$PATH\n"
 MANUAL = cache.CHECKOUT / "Documentation/infiniband/mthca/install.rst"
 INSTALL = "dpkg -i /srv/ib-mthca-dkms_*_all.deb"
-REMOVE = "dpkg -r ib-mthca-dkms"
+REMOVE = "dpkg -r ib-mthca-dkms ib-mthca-provider"
 CLONE = "git clone -q file:///srv/project.git /root/clone"
 
 
 def goods():
-    """Return a folder with the package, and a repository to clone."""
-    files = build.sources(build.DRIVER)
-    for path in (cache.CHECKOUT / "Makefile", *cache.CHECKOUT.glob("debian/*")):
-        if path.is_file():
+    """Return a folder with the packages, and a repository to clone."""
+    files = build.sources(build.DRIVER) | provider.sources()
+    for pattern in ("Makefile", "debian/*", "scripts/deb", "scripts/provider*"):
+        for path in filter(Path.is_file, sorted(cache.CHECKOUT.glob(pattern))):
             files[str(path.relative_to(cache.CHECKOUT))] = path.read_bytes()
 
     def make(path):
         host.install("git")
-        toolchain.step("building the package", [
+        toolchain.step("building the packages", [
             "make", "-C", cache.CHECKOUT, "deb", f"DESTDIR={path}/srv"])
         cache.mirror(files, path / "tree")
         host.output(["sh", "-ec", """git init -q; git add .
@@ -80,11 +82,13 @@ def load(lab):
     return version
 
 
-def carries_ipoib(lab):
+def carries_ipoib(lab, *others):
+    """others are further scenarios to run."""
     lab.guests[0].run("mkdir -p /out/host0")
     lab.start_opensm()
     lab.start_ipoib()
-    scenarios.ipoib_tcp(*lab.ports)
+    for scenario in (scenarios.ipoib_tcp, *others):
+        scenario(*lab.ports)
     lab.unload()
 
 
@@ -106,11 +110,13 @@ def from_the_manual(guest, word):
 def test_package(lab):
     guest = lab.guests[0]
     assert is_stock(lab)
-    guest.run(CCACHE + INSTALL, BUILD_SECONDS)
+    guest.run(f"{CCACHE}{INSTALL} /srv/ib-mthca-provider_*.deb", BUILD_SECONDS)
     assert load(lab) == guest.out("dpkg-query -Wf '${Version}' ib-mthca-dkms")
     assert "DKMS" in guest.out("modinfo -F signer ib_mthca")
-    carries_ipoib(lab)
+    # libmthca lacks the calls that -N asks for.
+    carries_ipoib(lab, functools.partial(scenarios.pingpong, "rc", "-N"))
     guest.run(REMOVE, BUILD_SECONDS)
+    assert guest.out("ls /etc/libibverbs.d") == "mthca.driver"
     assert is_stock(lab)
 
 
