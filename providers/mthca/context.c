@@ -13,18 +13,6 @@
 static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(contexts);
 
-const char *mthca_explain(int error)
-{
-	switch (error) {
-	case ENETDOWN:
-		return "the card is stopped or being reset; try again when it is back";
-	case ENOMEM:
-		return "RLIMIT_MEMLOCK, or one of the device's max_* attributes, has been reached";
-	default:
-		return strerror(error);
-	}
-}
-
 /* Call @act on each of the process's contexts, with its queues at rest, until it is true. */
 bool mthca_any_context(bool (*act)(struct mthca_context *context))
 {

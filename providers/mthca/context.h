@@ -74,12 +74,17 @@ static inline struct mthca_context *to_mthca(struct ibv_context *ibcontext)
 	return container_of(ibcontext, struct mthca_context, verbs.context);
 }
 
+/* log.c */
+const char *mthca_explain(int error);
+void mthca_log(struct mthca_context *context, const char *format, ...)
+	mthca_attribute(__format__(printf, 2, 3), __cold__);
+
 /* Say why a verb fails, set errno, and evaluate to @error. */
-#define mthca_refuse(context, error, format, ...) ({			\
-	int refusal = (error);						\
-									\
-	verbs_err(&(context)->verbs, format "\n", ##__VA_ARGS__);	\
-	errno = refusal;						\
+#define mthca_refuse(context, error, ...) ({		\
+	int refusal = (error);				\
+							\
+	mthca_log(context, __VA_ARGS__);		\
+	errno = refusal;				\
 })
 
 #define mthca_refuse_excess(context, excess)					\
@@ -143,7 +148,6 @@ static __always_inline void mthca_ring(void *uar, unsigned int offset, u32 first
 }
 
 /* context.c */
-const char *mthca_explain(int error);
 struct verbs_context *mthca_alloc_context(struct ibv_device *device, int fd, void *unused);
 bool mthca_any_context(bool (*act)(struct mthca_context *context));
 

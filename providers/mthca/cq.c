@@ -10,12 +10,19 @@
 /* The quick way serves a CQ that has one ring on the card, and nothing beside it. */
 void mthca_cq_unlock(struct mthca_cq *cq)
 {
-	bool plain = !cq->failed && !cq->queue.ring->next && !mthca_cq_has_own(cq);
+	bool plain = !cq->queue.ring->next && !mthca_cq_needs_poll(cq);
 	bool wake = mthca_cq_review_arming(cq);
 
 	mthca_unlock(&cq->lock, plain ? cq->member.term : 0);
 	if (wake)
 		mthca_cq_wake(cq);
+}
+
+/* Bring the CQ's passes up to date, and wake its sleeper if that is due. */
+void mthca_cq_review(struct mthca_cq *cq)
+{
+	mthca_lock(&cq->lock);
+	mthca_cq_unlock(cq);
 }
 
 int mthca_check_cqe(struct mthca_context *context, long long cqe)
@@ -99,8 +106,7 @@ static int give_to_card(struct mthca_cq *cq, const struct ibv_cq_init_attr_ex *a
 		mthca_cq_queue_init(&cq->queue, &cq->ring->link, context->limits.memfree);
 		cq->member.term = context->term;
 		mthca_join(context, MTHCA_CQS, &cq->member);
-		mthca_lock(&cq->lock);
-		mthca_cq_unlock(cq);
+		mthca_cq_review(cq);
 	}
 	mthca_end(context);
 	return err;

@@ -146,6 +146,12 @@ static inline bool mthca_cq_has_own(const struct mthca_cq *cq)
 	return cq->saved.first != cq->saved.end || !list_empty(&cq->flushing);
 }
 
+/* Whether a poll must come the slow way, and a sleeper must come and poll, whatever the card does. */
+static inline bool mthca_cq_needs_poll(const struct mthca_cq *cq)
+{
+	return cq->failed || mthca_cq_has_own(cq) || READ_ONCE(mthca_cq_context(cq)->retry_at);
+}
+
 /* The oldest CQE, or NULL. */
 static inline struct mthca_cqe *mthca_cq_peek(struct mthca_cq *cq)
 {
@@ -203,6 +209,7 @@ struct ibv_cq_ex *mthca_create_cq_ex(struct ibv_context *ibcontext,
 int mthca_destroy_cq(struct ibv_cq *ibcq);
 int mthca_check_cqe(struct mthca_context *context, long long cqe);
 void mthca_cq_unlock(struct mthca_cq *cq);
+void mthca_cq_review(struct mthca_cq *cq);
 
 /* cq_arm.c */
 void mthca_cq_init_arming(struct mthca_cq *cq);

@@ -61,8 +61,7 @@ static __always_inline void ring_arm(struct mthca_cq *cq, bool solicited_only, b
 static noinline int arm_slowly(struct mthca_cq *cq)
 {
 	mthca_catch_up(mthca_cq_context(cq));
-	mthca_lock(&cq->lock);
-	mthca_cq_unlock(cq);
+	mthca_cq_review(cq);
 	return 0;
 }
 
@@ -121,7 +120,7 @@ void mthca_cq_event(struct ibv_cq *ibcq)
 bool mthca_cq_review_arming(struct mthca_cq *cq)
 {
 	struct mthca_arming *arming = &cq->arming;
-	bool news = mthca_cq_has_own(cq) || cq->failed;
+	bool news = mthca_cq_needs_poll(cq);
 	u32 pass = news ? 0 : cq->member.term;
 	u32 wanted;
 	bool wake;

@@ -117,8 +117,12 @@ int mthca_cq_save_lost(struct mthca_cq *cq, struct mthca_work *work)
 	u32 count = work->wq.head - work->wq.tail;
 	int err = reserve_saved(cq, count);
 
-	if (!err && count)
+	if (err)
+		return err;
+
+	if (count)
 		saved->end = complete_requests(work, saved->wcs + saved->end,
 					       saved->wcs + saved->size) - saved->wcs;
-	return err;
+	list_del_init(&work->flush_link);
+	return 0;
 }

@@ -87,5 +87,9 @@ int mthca_cq_resume(struct mthca_member *member, u32 term)
 		member->term = term;
 	}
 	mthca_cq_unlock(cq);
+
+	/* The reset may have kept it from growing. */
+	if (!err)
+		mthca_cq_autosize(cq);
 	return err;
 }

@@ -125,11 +125,12 @@ static noinline void report_and_end(struct mthca_cq *cq)
 	mthca_spin_unlock(&cq->session);
 }
 
+/* If another thread changes either count meanwhile, that thread reports. */
 static void tavor_end_poll(struct ibv_cq_ex *ex)
 {
 	struct mthca_cq *cq = cq_of(ex);
 
-	if (unlikely(READ_ONCE(cq->queue.head) != READ_ONCE(cq->reported)))
+	if (unlikely(READ_ONCE(cq->queue.head) != cq->reported))
 		report_and_end(cq);
 	else
 		mthca_spin_unlock(&cq->session);

@@ -85,7 +85,7 @@ static void note_cramped(struct mthca_cq *cq, int err)
 		return;
 
 	cq->cramped = true;
-	verbs_err(&context->verbs, "CQ %u may overrun: it holds %u entries, and its queues %llu; %s\n",
+	mthca_log(context, "CQ %u may overrun: it holds %u entries, and its queues %llu; %s",
 		  cq->cqn, depth, demand,
 		  !err ? "that is the card's max_cqe" :
 		  err == EDQUOT ? "growth may take an eighth of RLIMIT_MEMLOCK" :

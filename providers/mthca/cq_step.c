@@ -31,8 +31,8 @@ u32 mthca_cqe_address(const struct mthca_work *work, const struct mthca_cqe *cqe
 
 static bool drop_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe)
 {
-	verbs_err(&mthca_cq_context(cq)->verbs,
-		  "CQ %u: dropped a CQE for WQE %#x of QP %#x, which was not posted\n", cq->cqn,
+	mthca_log(mthca_cq_context(cq),
+		  "CQ %u: dropped a CQE for WQE %#x of QP %#x, which was not posted", cq->cqn,
 		  be32_to_cpu(cqe->wqe), be32_to_cpu(cqe->qpn));
 	mthca_cq_queue_pop(&cq->queue, cqe);
 	return false;
@@ -73,7 +73,7 @@ static struct mthca_slot *find_overtaken(struct mthca_wq *wq, struct mthca_slot 
 /* A datagram that has gone down with the card succeeds, like those around it. */
 static enum ibv_wc_status status_without_cqe(struct mthca_work *work, struct mthca_slot *slot)
 {
-	verbs_err(&mthca_cq_context(work->cq)->verbs, "CQ %u: no CQE came for WQE %#x of QP %#x\n",
+	mthca_log(mthca_cq_context(work->cq), "CQ %u: no CQE came for WQE %#x of QP %#x",
 		  work->cq->cqn, slot->address, work->qp_num);
 	return work->wq.state == MTHCA_WQ_LOSING ? IBV_WC_SUCCESS : IBV_WC_GENERAL_ERR;
 }

@@ -83,6 +83,17 @@ static bool is_behind(const struct mthca_context *context)
 	       (retry_at && now() >= retry_at);
 }
 
+/* Until @time, unless that is 0, all polls and sleepers come by, so that one of them retries. */
+static void plan_retry(struct mthca_context *context, u64 time)
+{
+	struct mthca_cq *cq;
+
+	WRITE_ONCE(context->retry_at, time);
+	if (time)
+		list_for_each(&context->members[MTHCA_CQS], cq, member.link)
+			mthca_cq_review(cq);
+}
+
 static void follow_status(struct mthca_context *context)
 {
 	u32 term = load_acquire(&context->status->term);
@@ -94,7 +105,7 @@ static void follow_status(struct mthca_context *context)
 
 	stop_queues(context, term);
 	unfinished = running && resume_queues(context, term);
-	WRITE_ONCE(context->retry_at, unfinished ? now() + RETRY_NS : 0);
+	plan_retry(context, unfinished ? now() + RETRY_NS : 0);
 	store_release(&context->term, term);
 }
 
@@ -146,9 +157,9 @@ void mthca_part(struct mthca_context *context, struct mthca_member *member)
 /* It has not been destroyed after all, and may have missed a reset. */
 void mthca_rejoin(struct mthca_context *context, enum mthca_kind kind, struct mthca_member *member)
 {
-	mthca_begin(context);
+	pthread_rwlock_wrlock(&context->rest);
 	mthca_join(context, kind, member);
 	if (member->term != context->term)
-		WRITE_ONCE(context->retry_at, 1);
-	mthca_end(context);
+		follow_status(context);
+	pthread_rwlock_unlock(&context->rest);
 }

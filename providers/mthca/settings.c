@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The environment's counterparts of three module parameters. */
+/* The environment, which has the counterparts of three module parameters. */
 
 #include <ctype.h>
 #include <stdio.h>
@@ -90,6 +90,9 @@ static void read_variable(const char *name, bool (*set)(const char *text), const
 
 static void read_environment(void)
 {
+	settings.logs = strtol(getenv("VERBS_LOG_LEVEL") ?: "", NULL, 0) >= VERBS_LOG_ERR;
+	settings.has_log_file = getenv("VERBS_LOG_FILE");
+
 	read_variable("MTHCA_DEFAULT_CQ_DEPTH", set_default_cq_depth,
 		      "a number of entries, such as 4096 or 16K");
 	read_variable("MTHCA_CQ_AUTOSIZE", set_cq_autosize, "1 or 0");

@@ -9,6 +9,8 @@ struct mthca_settings {
 	u32 default_cq_depth;
 	bool cq_autosize;
 	u32 mtu_cap;		/* in bytes, or 0 for none, or MTHCA_MTU_AUTO */
+	bool logs;		/* these two are rdma-core's */
+	bool has_log_file;
 };
 
 const struct mthca_settings *mthca_settings(void);

@@ -28,7 +28,8 @@ POLL_FAILED = 2
 
 @pytest.fixture(scope="module", params=EITHER_KERNEL)
 def lab(request):
-    with Lab(pair("sinai", "tavor", **request.param), up="driver") as lab:
+    with Lab(pair("sinai", "tavor", provider="stock", **request.param),
+             up="driver") as lab:
         yield lab
 
 

@@ -28,7 +28,7 @@ SENDS, RECEIVES = 20, 25
 @pytest.fixture(scope="module", params=KERNELS)
 def lab(request):
     hosts = pair("sinai", "arbel-compat", props={"aer": True},
-                 kernel=request.param,
+                 kernel=request.param, provider="stock",
                  qemu_args=[*SLOW_ROOT_PORTS, *sleeper_args(request.param)])
     with Lab(hosts, up="driver") as lab:
         yield lab

@@ -255,6 +255,8 @@ int mthca_card_resume(struct mthca_card *card)
 	}
 	if (err)
 		mthca_card_pause(card);
+	else
+		mthca_programs_welcome(card->dev);
 
 	memalloc_noio_restore(scope);
 	return err;

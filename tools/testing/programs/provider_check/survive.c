@@ -12,6 +12,7 @@
 #define GROUP_LID	0xc001
 #define DEPTH		16
 #define GRH_BYTES	40
+#define TRIES		20
 
 static const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 7 } };
 
@@ -133,7 +134,8 @@ void call_survivor(void)
 
 	memory[0] = number;
 	expect_datagram(qp, 0);
-	while (wc.opcode != IBV_WC_RECV) {
+	for (int tries = 0; wc.opcode != IBV_WC_RECV; tries++) {
+		CHECK(tries < TRIES);
 		send_datagram(qp, ah, qpn, number);
 		for (int i = 0; i < 100 && wc.opcode != IBV_WC_RECV; i++) {
 			usleep(5000);

@@ -172,7 +172,7 @@ static inline struct mthca_slot *mthca_wq_before(const struct mthca_wq *wq,
 static __always_inline bool mthca_wq_full(const struct mthca_wq *wq, u32 head)
 {
 	/* Pairs with mthca_wq_retire(): the poller is done with the slot. */
-	return head - smp_load_acquire(&wq->tail) >= wq->shape.depth;
+	return smp_load_acquire(&wq->tail) + wq->shape.depth == head;
 }
 
 /* Account for the request that has been written to @slot, which is wq->next. */

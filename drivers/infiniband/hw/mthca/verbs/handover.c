@@ -191,6 +191,5 @@ int mthca_hand_over(struct mthca_dev *dev)
 
 	WRITE_ONCE(dev->written_off, false);
 	resume_queues(dev);
-	mthca_programs_welcome(dev);
 	return resume_ports(dev);
 }

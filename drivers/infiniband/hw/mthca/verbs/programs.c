@@ -93,7 +93,7 @@ static void tell_programs(struct mthca_dev *dev, u32 life, bool eviction)
 
 	/* The core passes the event on from there, and it must come before a poll fails. */
 	flush_workqueue(ib_wq);
-	mthca_status_publish(dev, eviction);
+	mthca_status_show_stop(dev, eviction);
 	visit_users(dev, &dev->cqs, condemn_if_lost, &losses);
 	visit_users(dev, &dev->qps, break_if_lost, NULL);
 
@@ -177,10 +177,10 @@ void mthca_programs_abandon(struct mthca_dev *dev)
 	queue_work(dev->hca->workqueue, &dev->programs.revoke);
 }
 
-/* The card is back, so our provider can resume its queues. */
+/* The card is back and the gate is open, so our provider can resume its queues. */
 void mthca_programs_welcome(struct mthca_dev *dev)
 {
-	mthca_status_publish(dev, false);
+	mthca_status_show_start(dev);
 	mthca_end_cqs_soon(dev);
 }
 

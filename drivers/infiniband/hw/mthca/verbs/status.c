@@ -37,24 +37,41 @@ int mthca_status_map(struct mthca_dev *dev, struct vm_area_struct *vma)
 	return vm_insert_page(vma, vma->vm_start, virt_to_page(dev->programs.status));
 }
 
-/* Show the card as it is now.  After an @eviction it does no more DMA for any process. */
-void mthca_status_publish(struct mthca_dev *dev, bool eviction)
+/* @life is 0 for a card that is stopped. */
+static void begin_term(struct mthca_dev *dev, u32 life)
+{
+	struct mthca_provider_status *status = dev->programs.status;
+
+	lockdep_assert_held(&dev->lock);
+
+	dev->programs.shown_life = life;
+	/* Pairs with the provider's load. */
+	smp_store_release(&status->term, (status->term | 1) + (life ? 1 : 2) ?: 2);
+}
+
+/* The card takes processes' queues, unless it has died again. */
+void mthca_status_show_start(struct mthca_dev *dev)
+{
+	spin_lock_irq(&dev->lock);
+	if (!mthca_away(dev))
+		begin_term(dev, READ_ONCE(mthca_dev_cmdq(dev)->life));
+	spin_unlock_irq(&dev->lock);
+}
+
+/* The card has died, perhaps some time ago, or after an @eviction serves no process. */
+void mthca_status_show_stop(struct mthca_dev *dev, bool eviction)
 {
 	struct mthca_programs *programs = &dev->programs;
-	struct mthca_provider_status *status = programs->status;
 	u32 life;
 
 	spin_lock_irq(&dev->lock);
-	life = READ_ONCE(mthca_dev_cmdq(dev)->life);
-	if (mthca_away(dev))
+	life = programs->shown_life;
+	if (!mthca_cmdq_knows(mthca_dev_cmdq(dev), life))
 		life = 0;
 
-	if (eviction || life != programs->shown_life) {
-		programs->shown_life = life;
-		WRITE_ONCE(status->evictions, status->evictions + eviction);
-		/* Pairs with the provider's load. */
-		smp_store_release(&status->term, (status->term | 1) + (life ? 1 : 2) ?: 2);
-	}
+	WRITE_ONCE(programs->status->evictions, programs->status->evictions + eviction);
+	if (eviction || life != programs->shown_life)
+		begin_term(dev, life);
 	spin_unlock_irq(&dev->lock);
 }
 

@@ -8,7 +8,8 @@
 int mthca_status_alloc(struct mthca_dev *dev);
 void mthca_status_free(struct mthca_dev *dev);
 int mthca_status_map(struct mthca_dev *dev, struct vm_area_struct *vma);
-void mthca_status_publish(struct mthca_dev *dev, bool eviction);
+void mthca_status_show_start(struct mthca_dev *dev);
+void mthca_status_show_stop(struct mthca_dev *dev, bool eviction);
 u32 mthca_status_life(struct mthca_dev *dev, u32 term);
 
 #endif

@@ -200,7 +200,7 @@ int mthca_verbs_start(struct mthca_dev *dev, struct dentry *debugfs)
 	dev->cq_debugfs = debugfs_create_dir("cq", debugfs);
 	mthca_async_start(dev);
 	mthca_cmdq_advance(mthca_dev_cmdq(dev), MTHCA_CMDQ_RUNNING);
-	mthca_status_publish(dev, false);
+	mthca_status_show_start(dev);
 
 	err = mthca_bind_special_qps(dev, true) ?: mthca_identify(dev) ?: mthca_ports_init(dev);
 	if (err)
