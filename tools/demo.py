@@ -2,10 +2,11 @@
 """`make demo`: resize busy CQs, and account for every completion."""
 
 import re
+import signal
 import sys
 from dataclasses import dataclass, field
 
-from harness import scenarios
+from harness import provider, scenarios
 from harness.cq_lab import cqs, written_elsewhere
 from lab import Lab, Port, build, cli, pair, programs
 
@@ -21,11 +22,13 @@ class Account:
     written: int = 0
     received: int = 0
     intact: bool = True
+    shrinks: bool = True
 
-    def resized(self, before: int, after: int, moved: int) -> None:
+    def resized(self, before: int, after: int, moved: int,
+                what: str = "CQEs moved") -> None:
         self.resizes.append((before, after, moved))
         print(f"  {'grow' if after > before else 'shrink':6} {before:6} -> "
-              f"{after:5} entries, {moved:3} CQEs moved")
+              f"{after:5} entries, {moved:4} {what}")
 
     def problems(self) -> list[str]:
         moving = {after > before for before, after, moved in self.resizes
@@ -35,7 +38,8 @@ class Account:
              self.written != self.received),
             ("the data was damaged", not self.intact),
             ("no grow moved a CQE", True not in moving),
-            ("no shrink moved a CQE", False not in moving)) if wrong]
+            ("no shrink moved a CQE", self.shrinks and False not in moving))
+            if wrong]
 
 
 class _IpoibCq:
@@ -110,8 +114,8 @@ def _resize_under_ipoib(sender: Port, receiver: Port) -> Account:
 
 def _resize_under_rc(sender: Port, receiver: Port) -> Account:
     account = Account()
-    print("\nUser CQ: numbered RC messages, calling ibv_resize_cq() on the "
-          "receiver's CQ")
+    print("\nProgram's CQ: numbered RC messages, calling ibv_resize_cq() on "
+          "the receiver's CQ")
     known = cqs(receiver.hca)
     client, server = scenarios.start_resize_cq(sender, receiver, "--linger")
     account.received = int(server.expect(r"^received: (\d+)\n")[1])
@@ -119,10 +123,26 @@ def _resize_under_rc(sender: Port, receiver: Port) -> Account:
     (account.written,) = written_elsewhere(receiver.hca, known)
     server.stop()
     for found in re.findall(r"(\d+) -> (\d+) with (\d+)", server.stdout):
-        account.resized(*map(int, found))
+        before, after, queued = map(int, found)
+        account.resized(before, after, queued)
     others = int(scenarios.fields(server.stdout)["resizes"])
     print(f"  and {others - len(account.resizes)} more in full flow; every "
           "message intact and in order")
+    return account
+
+
+def _grow_by_itself(_: Port, port: Port) -> Account:
+    account = Account(shrinks=False)
+    print("\nProgram's CQ: 40 busy QPs join a CQ of 15 entries, which grows "
+          "by itself")
+    known = cqs(port.hca)
+    job = provider.start(port.hca, "join", linger=1)
+    account.received = int(job.expect(r"^received: (\d+)\nlingering\n")[1])
+    (account.written,) = written_elsewhere(port.hca, known)
+    job.signal(signal.SIGUSR1)
+    for found in re.findall(r"(\d+) -> (\d+) with (\d+)", job.wait().stdout):
+        before, after, waiting = map(int, found)
+        account.resized(before, after, waiting, "requests outstanding")
     return account
 
 
@@ -137,7 +157,7 @@ def show(lab: Lab) -> list[str]:
               f"{firmware}, LID {port.lid}, {port.netdev} at {port.ip}")
     receiver, sender = lab.ports
     problems = []
-    for part in (_resize_under_ipoib, _resize_under_rc):
+    for part in (_resize_under_ipoib, _resize_under_rc, _grow_by_itself):
         account = part(sender, receiver)
         print(f"  completions: {account.written} written by the card, "
               f"{account.received} received")
@@ -154,6 +174,7 @@ def boot(kernel: str = "debian") -> Lab:
 def main() -> int:
     build.prepare("debian")
     programs.build("resize_cq")
+    programs.build("provider_check")
     with boot() as lab:
         build.test_module(lab.guests[0].kernel, "napi_hold")
         problems = show(lab)

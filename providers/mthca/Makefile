@@ -35,7 +35,7 @@ our_flags = $(flags) -Wall -Wextra -Wmissing-prototypes -Wno-unused-parameter \
 	-DMTHCA_RDMA_CORE='"$(RELEASE)"' -include $(here)kernel.h \
 	-I$(driver) -I$(here)../../include -I$(O)/.empty
 
-.PHONY: all configure flags objects
+.PHONY: all configure objects sparse
 .DELETE_ON_ERROR:
 
 # The name under which libibverbs looks for it is known only once that is configured.
@@ -47,9 +47,9 @@ all: $(O)/libinfinihost.so
 configure: $(headers)
 objects: $(objects)
 
-# For other tools that read the sources
-flags: $(headers) $(empty)
-	$(info $(our_flags))@:
+sparse: $(headers) | $(empty)
+	cgcc -no-compile -Wsparse-error -D__CHECK_ENDIAN__ -O2 \
+		-I$(RDMA_CORE)/buildlib/sparse-include $(our_flags) $(wildcard $(here)*.c)
 
 $(config):
 	cmake -S $(RDMA_CORE) -B $(CONFIGURED) -G 'Unix Makefiles' -Wno-dev --log-level=ERROR \

@@ -76,8 +76,7 @@ static inline struct mthca_context *to_mthca(struct ibv_context *ibcontext)
 
 /* log.c */
 const char *mthca_explain(int error);
-void mthca_log(struct mthca_context *context, const char *format, ...)
-	mthca_attribute(__format__(printf, 2, 3), __cold__);
+__cold __printf(2, 3) void mthca_log(struct mthca_context *context, const char *format, ...);
 
 /* Say why a verb fails, set errno, and evaluate to @error. */
 #define mthca_refuse(context, error, ...) ({		\
@@ -87,10 +86,12 @@ void mthca_log(struct mthca_context *context, const char *format, ...)
 	errno = refusal;				\
 })
 
-#define mthca_refuse_excess(context, excess)					\
-	mthca_refuse(context, EINVAL, "%s %llu is above the limit of %llu",	\
-		     (excess)->what, (unsigned long long)(excess)->asked,	\
-		     (unsigned long long)(excess)->limit)
+#define mthca_refuse_excess(context, excess) ({						\
+	const struct mthca_excess *found = (excess);					\
+											\
+	mthca_refuse(context, EINVAL, "%s %llu is above the limit of %llu", found->what,	\
+		     (unsigned long long)found->asked, (unsigned long long)found->limit);	\
+})
 
 /* Evaluates to 0, or refuses because @asked is above @limit. */
 #define mthca_check_limit(context, what, asked, limit) ({			\

@@ -146,7 +146,7 @@ static inline bool mthca_cq_has_own(const struct mthca_cq *cq)
 	return cq->saved.first != cq->saved.end || !list_empty(&cq->flushing);
 }
 
-/* Whether a poll must come the slow way, and a sleeper must come and poll, whatever the card does. */
+/* Whether a poll must come the slow way, and a sleeper be woken, whatever the card does. */
 static inline bool mthca_cq_needs_poll(const struct mthca_cq *cq)
 {
 	return cq->failed || mthca_cq_has_own(cq) || READ_ONCE(mthca_cq_context(cq)->retry_at);

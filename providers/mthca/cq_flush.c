@@ -78,7 +78,7 @@ static int reserve_saved(struct mthca_cq *cq, u32 more)
 	wcs = reallocarray(saved->wcs, size, sizeof(*wcs));
 	if (!wcs)
 		return mthca_refuse(mthca_cq_context(cq), ENOMEM,
-				    "CQ %u: there is no memory to keep %u completions", cq->cqn, size);
+				    "CQ %u has no memory for %u completions", cq->cqn, size);
 	saved->wcs = wcs;
 	saved->size = size;
 	return 0;

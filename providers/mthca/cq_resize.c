@@ -105,10 +105,10 @@ static int offer_ring(struct mthca_cq *cq, struct mthca_ring *ring)
 	if (cq->failed)
 		err = mthca_refuse(context, EIO, "CQ %u has failed", cq->cqn);
 	else if (cq->queue.oldest->next)
-		err = mthca_refuse(context, EBUSY, "CQ %u is yet to be polled since its last resize",
+		err = mthca_refuse(context, EBUSY, "CQ %u needs a poll after its last resize",
 				   cq->cqn);
 	else if (queued > mthca_ring_depth(ring))
-		err = mthca_refuse(context, EINVAL, "cqe must be at least %u, as so many are queued",
+		err = mthca_refuse(context, EINVAL, "cqe must be at least the %u that are queued",
 				   queued);
 	else
 		mthca_cq_queue_offer(&cq->queue, &ring->link);

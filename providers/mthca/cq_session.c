@@ -157,35 +157,71 @@ static enum ibv_wc_opcode completion_of(enum mthca_wqe_opcode opcode)
 /* The request is gone by now, so any receive gets a datagram's fields, whatever they hold. */
 static noinline const struct ibv_wc *decode_current(struct mthca_cq *cq)
 {
-	bool is_send = mthca_cqe_of_send(&cq->undecoded);
+	struct mthca_cqe *cqe = &cq->undecoded;
+	bool is_send = mthca_cqe_of_send(cqe);
 
-	mthca_fill_success(&cq->current, &cq->undecoded,
-			   is_send ? completion_of(cq->undecoded.opcode) : true, is_send, cq->record);
-	mthca_cqe_release(&cq->undecoded);
+	mthca_fill_success(&cq->current, cqe, is_send ? completion_of(cqe->opcode) : true, is_send,
+			   cq->record);
+	mthca_cqe_release(cqe);
 	return &cq->current;
 }
 
-static __always_inline const struct ibv_wc *current_of(struct mthca_cq *cq)
+static __always_inline const struct ibv_wc *current_of(struct ibv_cq_ex *ex)
 {
+	struct mthca_cq *cq = cq_of(ex);
+
 	return mthca_cqe_valid(&cq->undecoded) ? decode_current(cq) : &cq->current;
 }
 
-#define DEFINE_READER(type, reader, field)		\
-static type reader(struct ibv_cq_ex *ex)		\
-{							\
-	return current_of(cq_of(ex))->field;		\
+static enum ibv_wc_opcode read_opcode(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->opcode;
 }
 
-DEFINE_READER(enum ibv_wc_opcode, read_opcode, opcode)
-DEFINE_READER(u32, read_vendor_err, vendor_err)
-DEFINE_READER(u32, read_byte_len, byte_len)
-DEFINE_READER(__be32, read_imm_data, imm_data)
-DEFINE_READER(u32, read_qp_num, qp_num)
-DEFINE_READER(u32, read_src_qp, src_qp)
-DEFINE_READER(unsigned int, read_wc_flags, wc_flags)
-DEFINE_READER(u32, read_slid, slid)
-DEFINE_READER(u8, read_sl, sl)
-DEFINE_READER(u8, read_dlid_path_bits, dlid_path_bits)
+static u32 read_vendor_err(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->vendor_err;
+}
+
+static u32 read_byte_len(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->byte_len;
+}
+
+static __be32 read_imm_data(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->imm_data;
+}
+
+static u32 read_qp_num(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->qp_num;
+}
+
+static u32 read_src_qp(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->src_qp;
+}
+
+static unsigned int read_wc_flags(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->wc_flags;
+}
+
+static u32 read_slid(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->slid;
+}
+
+static u8 read_sl(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->sl;
+}
+
+static u8 read_dlid_path_bits(struct ibv_cq_ex *ex)
+{
+	return current_of(ex)->dlid_path_bits;
+}
 
 void mthca_cq_init_sessions(struct mthca_cq *cq)
 {

@@ -96,7 +96,8 @@ static bool take_from_ring(struct mthca_cq *cq, struct mthca_work *work, struct 
 
 	*wc = mthca_outcome(work, slot, IBV_WC_SUCCESS);
 	fill_from_cqe(wc, work, cqe, failures);
-	if (wc->status == IBV_WC_SUCCESS || cq->queue.memfree || !mthca_wq_expand_error(wq, slot, cqe))
+	if (wc->status == IBV_WC_SUCCESS || cq->queue.memfree ||
+	    !mthca_wq_expand_error(wq, slot, cqe))
 		mthca_cq_queue_pop(&cq->queue, cqe);
 	mthca_wq_retire(wq, slot);
 	return true;

@@ -33,6 +33,7 @@
 #define mthca_attribute(...)	__attribute__((__VA_ARGS__))
 #define __aligned(bytes)	mthca_attribute(__aligned__(bytes))
 #define __cold			mthca_attribute(__cold__)
+#define __printf(text, first)	mthca_attribute(__format__(printf, text, first))
 #define noinline		mthca_attribute(__noinline__)
 #define offsetofend(type, name)	(offsetof(type, name) + sizeof(((type *)0)->name))
 
@@ -51,11 +52,11 @@
 #define L1_CACHE_ALIGN(n)	(n)
 #define swap(a, b)		({ typeof(a) first = (a); (a) = (b); (b) = first; })
 
-#define cpu_to_be16(value)	((__force __be16)htobe16(value))
-#define cpu_to_be32(value)	((__force __be32)htobe32(value))
-#define cpu_to_be64(value)	((__force __be64)htobe64(value))
-#define be16_to_cpu(value)	be16toh((__force u16)(value))
-#define be32_to_cpu(value)	be32toh((__force u32)(value))
+#define cpu_to_be16		htobe16
+#define cpu_to_be32		htobe32
+#define cpu_to_be64		htobe64
+#define be16_to_cpu		be16toh
+#define be32_to_cpu		be32toh
 #define be32_encode_bits(value, mask)	cpu_to_be32(FIELD_PREP(mask, value))
 #define be32_get_bits(word, mask)	FIELD_GET(mask, be32_to_cpu(word))
 
@@ -74,8 +75,14 @@ static inline u64 ror64(u64 word, unsigned int bits)
 	return word >> bits | word << (64 - bits);
 }
 
+#ifdef __CHECKER__
+/* sparse's atomic operations do not take a __be32. */
+#define READ_ONCE(x)		(x)
+#define WRITE_ONCE(x, value)	((x) = (value))
+#else
 #define READ_ONCE(x)		__atomic_load_n(&(x), __ATOMIC_RELAXED)
 #define WRITE_ONCE(x, value)	__atomic_store_n(&(x), value, __ATOMIC_RELAXED)
+#endif
 #define load_acquire(p)		__atomic_load_n(p, __ATOMIC_ACQUIRE)
 #define store_release(p, value)	__atomic_store_n(p, value, __ATOMIC_RELEASE)
 #define smp_load_acquire	load_acquire

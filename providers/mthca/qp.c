@@ -21,7 +21,8 @@ static int check_init(struct mthca_context *context, const struct ibv_qp_init_at
 	if ((init->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags)
 		return mthca_refuse(context, EOPNOTSUPP, "create_flags %#x must be 0",
 				    init->create_flags);
-	if ((init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) && (init->send_ops_flags & ~offered))
+	if ((init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
+	    (init->send_ops_flags & ~offered))
 		return mthca_refuse(context, EOPNOTSUPP,
 				    "send_ops_flags %#llx have bits outside %#llx",
 				    (unsigned long long)init->send_ops_flags,

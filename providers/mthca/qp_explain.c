@@ -22,7 +22,8 @@ static int required_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv
 		return IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 		       (connected ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY);
 	if (to == IBV_QPS_RTR)
-		return (connected ? IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN : 0) |
+		return (connected ? IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+				    IBV_QP_RQ_PSN : 0) |
 		       (reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0);
 	return IBV_QP_SQ_PSN | (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 					   IBV_QP_MAX_QP_RD_ATOMIC : 0);
@@ -47,7 +48,7 @@ static int check_numbers(struct mthca_context *context, const struct ibv_qp_attr
 		int mask;
 		struct mthca_excess value;
 	} *field, fields[] = {
-#define FIELD(bit, name, limit) { bit, { #name, attr->name, limit } }
+#define FIELD(bit, name, limit) { bit, { #name, (*attr).name, limit } }
 		FIELD(IBV_QP_PATH_MTU, path_mtu, port->max_mtu),
 		FIELD(IBV_QP_PKEY_INDEX, pkey_index, device->max_pkeys - 1),
 		FIELD(IBV_QP_ALT_PATH, alt_pkey_index, device->max_pkeys - 1),

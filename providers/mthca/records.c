@@ -40,7 +40,8 @@ int mthca_record_alloc(struct mthca_context *context, enum mthca_record_kind kin
 		return 0;
 
 	pthread_mutex_lock(&records->lock);
-	while (*number < half && READ_ONCE(records->area[from_end(records, *number, upper)].identity))
+	while (*number < half &&
+	       READ_ONCE(records->area[from_end(records, *number, upper)].identity))
 		++*number;
 	if (*number < half) {
 		*record = &records->area[from_end(records, *number, upper)];

@@ -84,7 +84,7 @@ void mthca_ring_many_sends(struct mthca_work *sq, u32 count)
 }
 
 static __always_inline int write_inline(struct mthca_qp *qp, struct mthca_slot *slot, u32 size,
-				 const struct ibv_send_wr *wr)
+					const struct ibv_send_wr *wr)
 {
 	struct mthca_inliner inliner = { mthca_payload_of(slot, size) };
 	int i;
@@ -184,7 +184,8 @@ static __always_inline int post_list(struct mthca_qp *qp, struct ibv_send_wr *wr
 			*bad_wr = wr;
 			break;
 		}
-		mthca_commit_send(wq, slot, mthca_written_in(slot), head, head == position, memfree);
+		mthca_commit_send(wq, slot, mthca_written_in(slot), head, head == position,
+				  memfree);
 	}
 
 	if (on_card)
@@ -264,8 +265,8 @@ static __always_inline int post_send(struct mthca_qp *qp, struct ibv_send_wr *wr
 		return post_entered(qp, wr, bad_wr);
 
 	return mthca_post_lone(&qp->sq, slot,
-			       (struct mthca_written){ slot->address, slot->opcode, size + 1 }, head,
-			       memfree);
+			       (struct mthca_written){ slot->address, slot->opcode, size + 1 },
+			       head, memfree);
 }
 
 int mthca_tavor_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)

@@ -100,7 +100,8 @@ static __always_inline struct mthca_slot *begin_as(struct ibv_qp_ex *ex, enum ib
 	session->head = head + 1;
 	session->next = mthca_wq_after(&qp->sq.wq, slot);
 	if (op.units >= MTHCA_ATOMIC)
-		session->needs = op.units == MTHCA_ATOMIC ? MTHCA_NEEDS_RESULT : MTHCA_NEEDS_ADDRESS;
+		session->needs = op.units == MTHCA_ATOMIC ? MTHCA_NEEDS_RESULT :
+							    MTHCA_NEEDS_ADDRESS;
 	return slot;
 }
 
@@ -217,7 +218,8 @@ static noinline void wr_set_sge_list(struct ibv_qp_ex *ex, size_t count, const s
 			return fail(qp, mthca_refuse_needs(qp, MTHCA_NEEDS_RESULT));
 		session->needs = 0;
 	}
-	err = mthca_add_gather(qp, session->slot, session->size, list, min_t(size_t, count, U32_MAX));
+	err = mthca_add_gather(qp, session->slot, session->size, list,
+			       min_t(size_t, count, U32_MAX));
 	if (unlikely(err))
 		fail(qp, err);
 }

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import build, cache, cli, host, kernel, qemu, toolchain
+from . import build, cache, cli, host, kernel, provider, qemu, toolchain
 from .errors import LabError
 from .spec import require_choice
 
@@ -17,6 +17,14 @@ _MODEL = "tools/infinihost/"
 # The driver's layers from the bottom up, and the files that "shared" stands for
 _LAYERS = ("hw", "shared", "fw", "res", "queue", "verbs", "top")
 _SHARED = ("chip", "compat", "excess", "log", "mtu", "params")
+# The rules of checkpatch that cannot hold for a file, by the first match.
+# Verbs return positive errors, and libc has no Kconfig and its own names.
+_NOT_FOR = {
+    # It stands in for Linux's own macros, which have these traits.
+    "providers/mthca/kernel.h":
+        "CAMELCASE,IS_ENABLED_CONFIG,MACRO_ARG_REUSE,MACRO_ARG_UNUSED",
+    "providers/": "USE_NEGATIVE_ERRNO,ARCH_DEFINES,CAMELCASE",
+    "": ""}
 
 
 def _files(pattern: str) -> list[str]:
@@ -69,8 +77,14 @@ def _checkpatch(tree: Path, options: Sequence[str], names: list[str]) -> str:
 
 
 def checkpatch() -> str:
-    return _checkpatch(kernel.source(), ["--strict", "--show-types"],
-                       _files(rf"^(?!{_MODEL}).*\.[ch]$"))
+    names, text = _files(rf"^(?!{_MODEL}).*\.[ch]$"), ""
+    for start, types in _NOT_FOR.items():
+        ignored = ["--ignore", types] if types else []
+        text += _checkpatch(kernel.source(),
+                            ["--strict", "--show-types", *ignored],
+                            [name for name in names if name.startswith(start)])
+        names = [name for name in names if not name.startswith(start)]
+    return text
 
 
 def checkpatch_qemu() -> str:
@@ -93,6 +107,16 @@ def compilers() -> str:
         return f"sparse did not run:\n{text}"
     return "".join(re.findall(r"^(?:drivers|include)/.* (?:warning|error):.*\n",
                               text, re.M))
+
+
+def provider_compilers() -> str:
+    """Build the provider with warnings as errors, and run sparse on it."""
+    try:
+        provider.make("lint", provider.sources(),
+                      ["-k", "CFLAGS=-O2 -Werror", "objects", "sparse"])
+    except LabError as error:
+        return f"{error}\n"
+    return ""
 
 
 def _layer(name: str) -> int:
@@ -137,7 +161,8 @@ def mypy() -> str:
 
 LINTERS: dict[str, Callable[[], str]] = {
     linter.__name__: linter for linter in
-    (checkpatch, checkpatch_qemu, compilers, layers, shellcheck, flake8, mypy)}
+    (checkpatch, checkpatch_qemu, compilers, provider_compilers, layers,
+     shellcheck, flake8, mypy)}
 
 
 def main(names: Sequence[str]) -> int:

@@ -101,6 +101,7 @@ def after_an_overrun(hca: Hca) -> float:
 @contextlib.contextmanager
 def booted() -> Iterator[Lab]:
     hosts = pair(GENERATIONS[0], GENERATIONS[1], memory_mib=2048,
+                 provider="stock",
                  packages=MPI_PACKAGES, qemu_args=sleeper_args("debian"))
     with Lab(hosts, up="driver") as lab:
         lab.start_opensm("--log_file /run/opensm.log")

@@ -13,7 +13,7 @@ from harness.cq_lab import stat
 from harness.debug_guest import DEBUG, HOURS, SEED, forms
 from harness.failing import strike
 from harness.waiting import eventually
-from lab import Lab, pair
+from lab import PROVIDERS, Lab, pair
 
 pytest_plugins = ["harness.verbs_fixtures"]
 pytestmark = pytest.mark.debug
@@ -34,13 +34,15 @@ def resources(hca):
 
 
 @forms("resets", 2, 10)
-def test_no_report_leak_or_breach(hca, resets):
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_no_report_leak_or_breach(hca, provider, resets):
     def tally():
         job.signal(signal.SIGUSR1)
         line = job.expect(rf"^report {next(reports)}:(.*)\n")[1]
         return {name: int(count)
                 for name, count in re.findall(r"(\w+)=(\d+)", line)}
 
+    hca.guest.use_provider(provider)
     rng, reports = random.Random(SEED), itertools.count(1)
     before = resources(hca)
     job = hca.guest.start(f"exec chrt --idle 0 churn {hca.name} {SEED}")

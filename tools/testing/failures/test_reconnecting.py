@@ -9,7 +9,8 @@ import pytest
 
 from harness.failing import answers, coming_back, fail
 from harness.victims import MPI_PACKAGES
-from lab import Lab, cache, pair
+from harness.waiting import eventually
+from lab import PROVIDERS, Lab, cache, pair
 
 RESETS = 5
 _WORKS = r"^connection {} works, with the keys (.*)"
@@ -56,8 +57,9 @@ def reconnect_after_each_reset(lab):
     assert [job.stdout.count("broken") for job in clients] == 2 * [RESETS]
 
 
-def test_it_moves_data_through_the_regions_that_it_had():
-    with untuned() as lab:
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_it_moves_data_through_the_regions_that_it_had(provider):
+    with untuned(provider=provider) as lab:
         reconnect_after_each_reset(lab)
 
 
@@ -72,9 +74,23 @@ def ask_ibacm(port, address):
 
 
 @pytest.mark.soak
-def test_ibacm_answers_and_holds_up_nobody():
-    """Its UD QP is lost, so it has no path to give until it is restarted."""
+def test_ibacm_carries_on():
+    """Its second daemon starts late, so the first has to ask over its QP."""
     with untuned(packages=MPI_PACKAGES) as lab:
+        port, peer = lab.ports
+        daemon = start_ibacm(port)
+        reconnect_after_each_reset(lab)
+        start_ibacm(peer)
+        for here, there in (lab.ports, lab.ports[::-1]):
+            eventually(lambda: f"dlid: {there.lid}\n"
+                       in ask_ibacm(here, there.ip))
+        assert daemon.status is None
+
+
+@pytest.mark.soak
+def test_under_libmthca_ibacm_answers_and_holds_up_nobody():
+    """Its UD QP is lost, so it has no path to give until it is restarted."""
+    with untuned(packages=MPI_PACKAGES, provider="stock") as lab:
         daemons = [start_ibacm(port) for port in lab.ports]
         both_ways = (lab.ports, lab.ports[::-1])
         for port, peer in both_ways:

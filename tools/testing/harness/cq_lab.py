@@ -18,8 +18,12 @@ FIXED_SIZES = {"cq_autosize": 0}
 
 def quiet_lab(kinds: tuple[str, ...] = CARDS, lifetime: float = 3600,
               **host: Any) -> Lab:
-    """Boot cards cabled in pairs; stop opensm once their ports are active."""
+    """Boot cards cabled in pairs; stop opensm once their ports are active.
+
+    By default nothing sizes itself, so programs have libmthca.
+    """
     cards = [Card(kind, f"c{n // 2}") for n, kind in enumerate(kinds)]
+    host.setdefault("provider", "stock")
     if host.get("driver") != "stock":
         host.setdefault("params", FIXED_SIZES)
     lab = Lab([Host(cards, **host)], up="subnet", lifetime=lifetime)

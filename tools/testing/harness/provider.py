@@ -36,7 +36,7 @@ class Survivor:
 
     def __init__(self, port: Port, peer: Port, **options: int) -> None:
         self.port, self.peer = port, peer
-        self.job = start(port.hca, "survive", peer=peer.lid, **options)
+        self.job = start(port.hca, "survive", "", peer=peer.lid, **options)
         self.qpn = int(self.job.expect(r"^qpn (\d+)\n")[1])
 
     def completions(self, service: str = "rc") -> list[tuple[int, int]]:
@@ -55,8 +55,9 @@ class Survivor:
             == self.TRUE + self.FLUSHED
 
     def call(self, number: int | None = None, **options: int) -> None:
-        caller = start(self.peer.hca, "call", peer=self.port.lid, **options,
-                       number=next(_numbers) if number is None else number)
+        number = next(_numbers) if number is None else number
+        caller = start(self.peer.hca, "call", "", peer=self.port.lid,
+                       **options, number=number)
         assert not caller.wait(check=False).status, (
             caller.output, self.job.status, self.job.output)
 

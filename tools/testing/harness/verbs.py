@@ -92,12 +92,17 @@ class Layout:
 
 
 class Server:
-    """The link to a guest, which can have one."""
+    """The link to a guest, which can have one.
+
+    Its CQs size themselves in both spaces, or in neither.
+    """
 
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
         guest.insmod("verbs_kernel")
-        self._job = guest.start("exec verbs_server /dev/hvc0")
+        autosize = guest.spec.params.get("cq_autosize", 1)
+        self._job = guest.start(f"MTHCA_CQ_AUTOSIZE={autosize} "
+                                "exec verbs_server /dev/hvc0")
         self.pid = int(self._job.expect(r"serving as (\d+)\n")[1])
         self._received = b""
 

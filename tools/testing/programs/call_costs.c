@@ -80,7 +80,9 @@ static void chain(int count, unsigned int flags)
 		static struct ibv_sge room;
 
 		room = (struct ibv_sge){ (uintptr_t)buffer, sizeof(buffer), mr->lkey };
-		recvs[i] = (struct ibv_recv_wr){ i, i + 1 < count ? &recvs[i + 1] : NULL, &room, 1 };
+		recvs[i] = (struct ibv_recv_wr){
+			i, i + 1 < count ? &recvs[i + 1] : NULL, &room, 1
+		};
 		sends[i] = (struct ibv_send_wr){
 			.wr_id = i,
 			.next = i + 1 < count ? &sends[i + 1] : NULL,
@@ -247,7 +249,8 @@ int main(int argc, char **argv)
 	init = describe(IBV_QPT_RC);
 	connected = make_qp(&init);
 	init = describe(IBV_QPT_UD);
-	init.srq = need(ibv_create_srq(mr->pd, &(struct ibv_srq_init_attr){ .attr = { 255, 1, 0 } }));
+	init.srq = need(ibv_create_srq(mr->pd,
+				       &(struct ibv_srq_init_attr){ .attr = { 255, 1, 0 } }));
 	datagrams = make_qp(&init);
 
 	for (int round = 0; round < ROUNDS; round++) {

@@ -20,11 +20,10 @@
 #define BURST		4
 #define PATIENCE	120
 
-enum deed { OPENS, REGIONS, MAPS, FORKS, RESIZES, MESSAGES, FAILED_POLLS, REVIVALS, KILLS, DEEDS };
+enum deed { OPENS, REGIONS, MAPS, FORKS, RESIZES, MESSAGES, BREAKS, REVIVALS, KILLS, DEEDS };
 
 static const char *const deeds[DEEDS] = {
-	"opens", "regions", "maps", "forks", "resizes", "messages", "failed_polls", "revivals",
-	"kills"
+	"opens", "regions", "maps", "forks", "resizes", "messages", "breaks", "revivals", "kills"
 };
 
 static atomic_long *tally;
@@ -129,7 +128,7 @@ static bool complete_burst(void)
 	for (uint64_t due[2] = { 0, 1 }; due[0] + due[1] < 4 * BURST + 1;) {
 		int polled = ibv_poll_cq(cq, 1, &wc);
 
-		if (polled < 0)
+		if (polled < 0 || (polled && wc.status == IBV_WC_WR_FLUSH_ERR))
 			return false;
 		if (!polled && time(NULL) > began + PATIENCE)
 			errx(1, "a completion never came");
@@ -157,7 +156,7 @@ static void resize(void)
 	} while (entries == cq->cqe);
 	error = ibv_resize_cq(cq, entries);
 
-	/* The library says ENOMEM whenever it cannot register the new ring. */
+	/* libmthca says ENOMEM whenever it cannot register the new ring. */
 	if (!refused(error == ENOMEM ? errno : error, "resize_cq"))
 		tally[RESIZES]++;
 }
@@ -172,7 +171,7 @@ static void move_data(void)
 	resize();
 
 	if (!complete_burst()) {
-		tally[FAILED_POLLS]++;
+		tally[BREAKS]++;
 		mr_is_older_than_a_reset = true;
 		drop_queues();
 		return;

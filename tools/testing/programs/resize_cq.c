@@ -16,6 +16,7 @@
 
 #define WINDOW		60
 #define SMALL_DEPTH	63
+#define OTHER_DEPTH	511
 #define ROUNDS		6
 #define PER_ROUND	400
 #define TOTAL		(ROUNDS * PER_ROUND)
@@ -68,6 +69,12 @@ static struct rdma_cm_id *endpoint(char *address, char *port, int flags)
 	return made;
 }
 
+/* A provider that sizes CQs by itself may add a resize, or find one needless. */
+static void count_resize(int before)
+{
+	resizes += cq->cqe != before;
+}
+
 static void create_queues(void)
 {
 	struct ibv_qp_init_attr attr = {
@@ -85,6 +92,7 @@ static void create_queues(void)
 	check(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
 			      &timeout, sizeof(timeout)), "rdma_set_option");
 	check(rdma_create_qp(id, NULL, &attr), "rdma_create_qp");
+	count_resize(SMALL_DEPTH);
 	mr = rdma_reg_write(id, &memory, sizeof(memory));
 	if (!mr)
 		err(1, "ibv_reg_mr");
@@ -166,10 +174,12 @@ static void receive_next(void)
 
 static void resize(int depth)
 {
+	int before = cq->cqe;
+
 	check(ibv_resize_cq(cq, depth), "ibv_resize_cq");
 	if (cq->cqe < depth)
 		errx(1, "asked for %d entries and got %d", depth, cq->cqe);
-	resizes++;
+	count_resize(before);
 }
 
 /* One resize with a known backlog, then several that race with the sender. */
@@ -189,7 +199,7 @@ static void receive_round(unsigned int round)
 		receive_next();
 		post_receives(end);
 		if (polled % IN_FLOW_EVERY == 0)
-			resize(cq->cqe == depth ? 255 : depth);
+			resize(cq->cqe == OTHER_DEPTH ? depth : OTHER_DEPTH);
 	}
 }
 

@@ -6,6 +6,7 @@ import pytest
 from harness.cq_lab import FIXED_SIZES, driver_counter, stat
 from harness.cq_stress import Stress
 from harness.failing import answers, strike
+from harness.provider import INTERFACES, Survivor, check
 from harness.scenarios import SCENARIOS
 from harness.victims import LastPolls
 from lab import Lab, pair
@@ -67,7 +68,21 @@ def test_ipoib_outlives_a_reset(lab):
 
 
 @pytest.mark.parametrize("lab", ["arm64", "ppc64el"], indirect=True)
-def test_a_program_is_told_of_a_reset_and_can_go_on(lab):
+def test_our_provider_grows_cqs_and_outlives_a_reset(lab):
+    for port, peer in (lab.ports, lab.ports[::-1]):
+        for options in INTERFACES.values():
+            assert "received: 2560" in check(port.hca, "join", **options)
+        program = Survivor(port, peer, sleep=1)
+        program.await_completions(len(Survivor.TRUE))
+        strike(port.hca)
+        answers(port, peer)
+        program.answers()
+        program.end()
+
+
+@pytest.mark.parametrize("lab", ["arm64", "ppc64el"], indirect=True)
+def test_libmthca_is_told_of_a_reset_and_can_go_on(lab):
+    lab.guests[0].use_provider("stock")
     for hca in lab.hcas:
         requests = {"sends": 3, "receives": 3}
         told = LastPolls(hca, sleep=1, batch=1, **requests)
@@ -79,3 +94,4 @@ def test_a_program_is_told_of_a_reset_and_can_go_on(lab):
         later.go_on()
         later.await_completions(6)
         later.job.stop()
+    lab.guests[0].use_provider(None)

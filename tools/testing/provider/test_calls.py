@@ -10,7 +10,7 @@ from harness import scenarios
 from harness.provider import INTERFACES, LOGGING, check, start
 from harness.scenarios import fields
 from harness.verbs import (Completion, Event, Layout, Opcode, Refused, State,
-                           Status, completions, connect, switched)
+                           Status, Type, completions, connect, switched)
 from lab import Lab, pair
 
 pytest_plugins = ["harness.verbs_fixtures"]
@@ -70,6 +70,30 @@ def test_a_refusal_says_why(hca):
 def test_without_a_file_the_log_is_stderr(lab, level, lines):
     job = start(lab.hcas[0], "refusals", f"VERBS_LOG_LEVEL={level}").wait()
     assert len(job.stderr.splitlines()) == lines
+
+
+@pytest.mark.parametrize("kind", Type, ids=lambda kind: kind.name)
+def test_the_largest_queues_are_as_the_kernel_has_them(context, kind):
+    most = context.limits
+    cq = context.cq(1)
+    for cap in ({"max_send_wr": 1, "max_recv_wr": 3, "max_inline_data": 400},
+                {"max_send_wr": 5, "max_send_sge": most["max_send_sge"],
+                 "max_recv_wr": 1, "max_recv_sge": most["max_recv_sge"]},
+                {"max_send_wr": most["max_qp_wr"],
+                 "max_recv_wr": most["max_qp_wr"]}):
+        qp = context.qp(kind, cq, cq, **cap)
+        granted = {name: value for name, value in qp.granted.items()
+                   if name.startswith("max_")}
+        assert granted.items() <= qp.query().items() and len(granted) == 5
+        assert all(granted[name] >= cap[name] for name in cap)
+
+        connect(qp, qp)
+        sges = min(granted["max_send_sge"], granted["max_recv_sge"])
+        qp.recv(1, Layout(sges, length=64, gap=64))
+        qp.send(1, Layout(sges), id=1)
+        assert sorted(cq.wait(2)) == [
+            Completion(0, length=qp.header + 8 * sges), Completion(1)]
+        qp.destroy()
 
 
 def test_a_refused_send_does_not_break_later_flushes(context):

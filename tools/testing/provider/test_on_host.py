@@ -79,6 +79,10 @@ def test_cqs_that_do_not_size_themselves(run, part, generation):
     assert PARTS[part][1] | {"full CQ"} <= seen, f"MTHCA_SEED={SEED}"
 
 
+def test_the_two_ways_into_a_lock_exclude_each_other(run):
+    run("locks")
+
+
 DEFAULTS = {"depth": 1, "fits": 1, "mtu": 2048}
 # What each variable shows in, and that for each value.  None is a bad value.
 SETTINGS = {

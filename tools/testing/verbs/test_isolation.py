@@ -24,7 +24,8 @@ PORT, DDR_CORRECTED = 9, 14
     pytest.param({}, id="debian"),
     pytest.param(DEBUG | {"cpus": 2}, id="debug", marks=pytest.mark.soak)])
 def lab(request):
-    hosts = pair("sinai", "tavor", params=FIXED_SIZES, **request.param)
+    hosts = pair("sinai", "tavor", params=FIXED_SIZES, provider="stock",
+                 **request.param)
     with Lab(hosts, up="subnet") as lab:
         lab.stop_opensm()
         lab.guests[0].run("cp $(which raw_verbs) /usr/bin")

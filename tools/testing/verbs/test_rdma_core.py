@@ -37,5 +37,5 @@ def test_suite(boot, kind, kernel):
     stock = having(run_suite(boot, kind, "stock", kernel), "pass")
     assert len(stock) >= 60
     ours = run_suite(boot, kind, "ours", kernel)
-    assert not having(ours, "fail")
+    assert not having(ours, "fail") and len(having(ours, "pass")) >= 90
     assert not {test: ours[test] for test in stock if ours[test][0] != "pass"}

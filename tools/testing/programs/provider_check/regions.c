@@ -36,7 +36,8 @@ static int set_rights(struct ibv_mr *region, int access)
 
 static int move(struct ibv_mr *region, void *start)
 {
-	return ibv_rereg_mr(region, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, start, sizeof(second), 0);
+	return ibv_rereg_mr(region, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, start, sizeof(second),
+			    0);
 }
 
 /* With late=1, SIGUSR1 comes before the changes that keep the key. */

@@ -17,7 +17,7 @@ wrapped := calloc clock_gettime getrlimit mmap munmap
 $(O)/on_host: $(ours) $(filter-out %/mmio.o,$(objects)) $(LIBIBVERBS)
 	$(CC) $(CFLAGS) -pthread $(wrapped:%=-Wl,--wrap=%) -Wl,-rpath,$(dir $(LIBIBVERBS)) -o $@ $^
 
-# These see nothing of the driver but its interface to the provider.
+# But for locks.c, these see nothing of the driver except its interface to the provider.
 $(O)/host/%.o: $(host)%.c $(headers)
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(CFLAGS) -Wall -fvisibility=hidden -I$(here)../../include -MD -MP -c -o $@ $<

@@ -63,6 +63,7 @@ void test_resets(void);
 void test_refused_resumes(void);
 void test_nonsense(void);
 void test_threads(void);
+void test_locks(void);
 void test_failures(void);
 void show_settings(void);
 

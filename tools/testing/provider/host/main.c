@@ -21,6 +21,7 @@ static const struct {
 	{ "refused_resumes", test_refused_resumes },
 	{ "nonsense", test_nonsense },
 	{ "threads", test_threads },
+	{ "locks", test_locks },
 	{ "failures", test_failures },
 	{ "settings", show_settings },
 };
