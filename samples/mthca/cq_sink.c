@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Receive any number of messages through one small CQ, which grows as peers
- * connect and shrinks as they leave.
+ * connect and shrinks as they leave.  It resizes the CQ itself, as a program
+ * must under libmthca.
  *
  *	cc -o cq_sink cq_sink.c -libverbs -lrdmacm
  *	./cq_sink ADDRESS PORT PEERS

@@ -48,7 +48,7 @@ static int make_queues(struct rdma_cm_id *id)
 	return mr ? rdma_create_qp(id, pd, &attr) : -1;
 }
 
-/* After a reset it is the poll that fails, and after a suspend the request. */
+/* After a reset the request is flushed, or under libmthca the poll fails. */
 static int round_trip(struct rdma_cm_id *id, const struct place *place)
 {
 	static __u64 next;

@@ -87,7 +87,9 @@ def test_the_largest_queues_are_as_the_kernel_has_them(context, kind):
         assert granted.items() <= qp.query().items() and len(granted) == 5
         assert all(granted[name] >= cap[name] for name in cap)
 
-        connect(qp, qp)
+        qp.to_init()
+        qp.to_rtr(qp)
+        qp.to_rts()
         sges = min(granted["max_send_sge"], granted["max_recv_sge"])
         qp.recv(1, Layout(sges, length=64, gap=64))
         qp.send(1, Layout(sges), id=1)

@@ -8,14 +8,16 @@ import signal
 import pytest
 
 from harness.cq_lab import stat, switched
-from harness.failing import (SLOW_ROOT_PORTS, activate, bind, coming_back,
-                             fail_during, hold, inject_pci_error, sleeper_args,
-                             staying_dead, stop, strike, suspend, unbind)
+from harness.failing import (SLOW_ROOT_PORTS, activate, answers, bind,
+                             coming_back, fail_during, hold, inject_pci_error,
+                             sleeper_args, staying_dead, stop, strike, suspend,
+                             unbind)
 from harness.family import peer
 from harness.provider import INTERFACES, Survivor, start
 from harness.scenarios import fields
 from harness.verbs import (Completion, Event, Refused, State, Status, Type,
                            completions, connect, exchange)
+from harness.victims import MPI_PACKAGES, start_tool
 from harness.waiting import eventually
 from lab import Lab, pair
 
@@ -230,6 +232,21 @@ def test_an_unbind_flushes_everything_and_then_fails_the_poll(lab, active, hca):
     assert "the poll has failed" in program.job.wait(check=False).stderr
     program.assert_flushed_exactly()
     assert program.completions("ud") == [(n, Status.FLUSH) for n in range(16)]
+
+
+@pytest.mark.parametrize("names", [
+    ["pingpong", "pingpong -e", "ib_write_bw"],
+    pytest.param(["mpi"], marks=pytest.mark.soak)], ids=["tools", "mpi"])
+def test_unmodified_programs_end_on_their_flushes(boot, names):
+    """rping does not, as it takes a flush for its peer's disconnection."""
+    lab = boot(pair("sinai", "tavor", memory_mib=2048,
+                    packages=MPI_PACKAGES if "mpi" in names else ()))
+    for port in lab.ports:
+        jobs = [job for name in names for job in start_tool(port, name)]
+        strike(port.hca)
+        for job in jobs:
+            assert job.wait(check=False).status, job.output
+        answers(*lab.ports)
 
 
 @pytest.mark.parametrize("kernel", [
