@@ -13,13 +13,23 @@
 static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(contexts);
 
+static void lock_contexts(void)
+{
+	pthread_mutex_lock(&contexts_lock);
+}
+
+static void unlock_contexts(void)
+{
+	pthread_mutex_unlock(&contexts_lock);
+}
+
 /* Call @act on each of the process's contexts, with its queues at rest, until it is true. */
 bool mthca_any_context(bool (*act)(struct mthca_context *context))
 {
 	struct mthca_context *context;
 	bool done = false;
 
-	pthread_mutex_lock(&contexts_lock);
+	lock_contexts();
 	list_for_each(&contexts, context, link) {
 		pthread_rwlock_wrlock(&context->rest);
 		done = act(context);
@@ -27,8 +37,34 @@ bool mthca_any_context(bool (*act)(struct mthca_context *context))
 		if (done)
 			break;
 	}
-	pthread_mutex_unlock(&contexts_lock);
+	unlock_contexts();
 	return done;
+}
+
+/* The growth of its CQs is no longer this process's to pay for, or to give back. */
+static void disown(struct mthca_context *context)
+{
+	struct mthca_cq *cq;
+
+	list_del_init(&context->link);
+	list_for_each(&context->members[MTHCA_CQS], cq, member.link)
+		mthca_cq_write_off(cq);
+}
+
+/* A child's commands would reach its parent's CQs, whose rings it has only copies of. */
+static void disown_parents_cqs(void)
+{
+	struct mthca_context *context, *next;
+
+	list_for_each_safe(&contexts, context, next, link)
+		if (!list_empty(&context->members[MTHCA_CQS]))
+			disown(context);
+	unlock_contexts();
+}
+
+static __constructor void watch_forks(void)
+{
+	pthread_atfork(lock_contexts, unlock_contexts, disown_parents_cqs);
 }
 
 static int query_device(struct ibv_context *ibcontext,
@@ -100,14 +136,10 @@ static void release_context(struct mthca_context *context)
 static void free_context(struct ibv_context *ibcontext)
 {
 	struct mthca_context *context = to_mthca(ibcontext);
-	struct mthca_member *member;
 
-	pthread_mutex_lock(&contexts_lock);
-	list_del(&context->link);
-	pthread_mutex_unlock(&contexts_lock);
-
-	list_for_each(&context->members[MTHCA_CQS], member, link)
-		mthca_cq_write_off(container_of(member, struct mthca_cq, member));
+	lock_contexts();
+	disown(context);
+	unlock_contexts();
 	release_context(context);
 }
 
@@ -257,8 +289,8 @@ struct verbs_context *mthca_alloc_context(struct ibv_device *device, int fd, voi
 
 	verbs_set_ops(&context->verbs, &common_ops);
 	verbs_set_ops(&context->verbs, context->limits.memfree ? &memfree_ops : &tavor_ops);
-	pthread_mutex_lock(&contexts_lock);
+	lock_contexts();
 	list_add_tail(&contexts, &context->link);
-	pthread_mutex_unlock(&contexts_lock);
+	unlock_contexts();
 	return &context->verbs;
 }

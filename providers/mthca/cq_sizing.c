@@ -152,10 +152,11 @@ bool mthca_cq_give_back(struct mthca_cq *cq)
 	return !err;
 }
 
-/* The program closes the context without having destroyed the CQ. */
+/* The process leaves the CQ behind, without having destroyed it. */
 void mthca_cq_write_off(struct mthca_cq *cq)
 {
 	mthca_growth_refund(cq->ring->charge);
+	cq->ring->charge = 0;
 }
 
 /* The program's own ring is to have @depth.  What its queues need of the present one stays. */

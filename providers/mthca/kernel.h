@@ -33,6 +33,7 @@
 #define mthca_attribute(...)	__attribute__((__VA_ARGS__))
 #define __aligned(bytes)	mthca_attribute(__aligned__(bytes))
 #define __cold			mthca_attribute(__cold__)
+#define __constructor		mthca_attribute(__constructor__)
 #define __printf(text, first)	mthca_attribute(__format__(printf, text, first))
 #define noinline		mthca_attribute(__noinline__)
 #define offsetofend(type, name)	(offsetof(type, name) + sizeof(((type *)0)->name))

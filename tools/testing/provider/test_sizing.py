@@ -77,3 +77,7 @@ def test_growth_never_costs_a_region_or_a_queue(hca):
     assert text.count("may overrun") == 1
     assert "its queues 6144; growth may take an eighth" in text
     assert re.search(r"cannot pin \d+ bytes, as RLIMIT_MEMLOCK leaves", text)
+
+
+def test_a_child_has_its_own_budget_and_leaves_its_parents_cqs_alone(hca):
+    assert "done" in check(hca, "forked")

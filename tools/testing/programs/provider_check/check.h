@@ -27,6 +27,7 @@ extern uint64_t memory[MEMORY_BYTES / sizeof(uint64_t)];
 extern uint16_t lid;
 
 int option(const char *name, int otherwise);
+void set_up(const char *device);
 
 /* With sessions=1, these use extended CQs and ibv_wr_*(). */
 struct ibv_cq *make_cq(int cqe, struct ibv_comp_channel *channel);
@@ -46,6 +47,7 @@ void join(void);
 void shake(void);
 void quiet(void);
 void memlock(void);
+void forked(void);
 void survive(void);
 void call_survivor(void);
 void refusals(void);

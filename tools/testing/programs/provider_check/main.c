@@ -131,7 +131,7 @@ struct ibv_wc poll_one(struct ibv_cq *cq)
 	return wc;
 }
 
-static void set_up(const char *device)
+void set_up(const char *device)
 {
 	struct ibv_parent_domain_init_attr parent = {};
 	struct ibv_port_attr port;
@@ -159,7 +159,7 @@ int main(int argc, char **argv)
 	} parts[] = {
 		{ "join", join }, { "shake", shake }, { "quiet", quiet }, { "memlock", memlock },
 		{ "survive", survive }, { "call", call_survivor }, { "refusals", refusals },
-		{ "commands", commands }, { "reregister", reregister },
+		{ "commands", commands }, { "reregister", reregister }, { "forked", forked },
 	};
 
 	setlinebuf(stdout);

@@ -2,9 +2,12 @@
 /*
  * memlock	As a user who may lock 2 MiB: what a CQ's growth takes of that, and that the
  *		program can still have all of the rest, to the last page.
+ * forked	A child that opens the device has a budget of its own, and leaves its parent's
+ *		CQs alone.
  */
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "check.h"
 
@@ -75,4 +78,36 @@ void memlock(void)
 	CHECK(cq->cqe == 2047);
 	CHECK(!ibv_destroy_cq(large) && cq->cqe >= 2047);
 	CHECK(!ibv_dereg_mr(rest) && cq->cqe == 4095);
+}
+
+static void use_up_the_limit(void)
+{
+	struct ibv_cq *cq;
+
+	set_up(ibv_get_device_name(context->device));
+	CHECK(!setuid(NOBODY));
+	cq = make_cq(15, NULL);
+	make_qp(IBV_QPT_RC, cq, NULL, 512);
+	make_qp(IBV_QPT_RC, cq, NULL, 512);
+	CHECK(cq->cqe == 4095);
+	CHECK(region(LIMIT - pinned() + (cq->cqe + 1) * 32) && cq->cqe == 15);
+}
+
+void forked(void)
+{
+	struct ibv_cq *cq = make_cq(15, NULL);
+	struct ibv_qp *qp;
+	int status;
+
+	CHECK(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ LIMIT, LIMIT }));
+	qp = make_qp(IBV_QPT_RC, cq, NULL, 1024);
+	if (!fork()) {
+		use_up_the_limit();
+		_exit(0);
+	}
+	CHECK(wait(&status) > 0 && !status);
+
+	queue_completions(qp, 100);
+	for (unsigned int i = 0; i < 100; i++)
+		CHECK(poll_one(cq).imm_data == i);
 }
