@@ -117,6 +117,19 @@ static void take_async_event(struct ibv_context *ibcontext, struct ibv_async_eve
 		mthca_qp_recheck(to_mthca_qp(event->element.qp));
 }
 
+/* Have the kernel destroy what is left, but keep the table of operations. */
+static void close_files(struct mthca_context *context)
+{
+	struct verbs_ex_private *operations = context->verbs.priv;
+
+	context->verbs.priv = NULL;
+	verbs_uninit_context(&context->verbs);
+	context->verbs.priv = operations;
+	context->verbs.context.cmd_fd = -1;
+	context->verbs.context.async_fd = -1;
+	context->released = true;
+}
+
 /* Undo as much of set_up() as was done. */
 static void release_context(struct mthca_context *context)
 {
@@ -128,9 +141,14 @@ static void release_context(struct mthca_context *context)
 		munmap(context->uar, getpagesize());
 
 	/* The card uses the records until the kernel has destroyed what is left. */
-	verbs_uninit_context(&context->verbs);
+	close_files(context);
 	mthca_records_cleanup(&context->records);
-	free(context);
+
+	/* Python's collector, for one, may yet try to destroy the queues that are left. */
+	if (list_empty(&context->members[MTHCA_CQS]) && list_empty(&context->members[MTHCA_SRQS])) {
+		free(context->verbs.priv);
+		free(context);
+	}
 }
 
 static void free_context(struct ibv_context *ibcontext)

@@ -49,6 +49,7 @@ struct mthca_member {
  * @term: the last that all of those have been brought up to
  * @retry_at: unless it is 0, some were not, and this is when to try again, in nanoseconds
  * @closed: the kernel has closed the context
+ * @released: the program has, and has left queues behind.  The device's name may be gone
  */
 struct mthca_context {
 	struct verbs_context verbs;
@@ -67,6 +68,7 @@ struct mthca_context {
 	u32 term;
 	u64 retry_at;
 	bool closed;
+	bool released;
 };
 
 static inline struct mthca_context *to_mthca(struct ibv_context *ibcontext)
@@ -157,7 +159,7 @@ void mthca_catch_up(struct mthca_context *context);
 void mthca_begin(struct mthca_context *context);
 void mthca_end(struct mthca_context *context);
 void mthca_join(struct mthca_context *context, enum mthca_kind kind, struct mthca_member *member);
-void mthca_part(struct mthca_context *context, struct mthca_member *member);
+int mthca_part(struct mthca_context *context, struct mthca_member *member);
 void mthca_rejoin(struct mthca_context *context, enum mthca_kind kind, struct mthca_member *member);
 int mthca_call(struct mthca_context *context, struct ibv_command_buffer *command);
 

@@ -190,7 +190,9 @@ int mthca_destroy_cq(struct ibv_cq *ibcq)
 	if (READ_ONCE(cq->attached))
 		return mthca_refuse(context, EBUSY, "QPs still complete to the CQ");
 
-	mthca_part(context, &cq->member);
+	if (mthca_part(context, &cq->member))
+		return errno;
+
 	err = ibv_cmd_destroy_cq(ibcq);
 	if (err) {
 		mthca_rejoin(context, MTHCA_CQS, &cq->member);

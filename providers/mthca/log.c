@@ -15,7 +15,7 @@ void mthca_log(struct mthca_context *context, const char *format, ...)
 	va_list arguments;
 	char line[256];
 
-	if (!settings->logs)
+	if (!settings->logs || context->released)
 		return;
 
 	va_start(arguments, format);

@@ -217,7 +217,9 @@ int mthca_destroy_qp(struct ibv_qp *ibqp)
 	int err;
 
 	set_leaving(qp, true);
-	mthca_part(context, &qp->member);
+	if (mthca_part(context, &qp->member))
+		return errno;
+
 	err = ibv_cmd_destroy_qp(ibqp);
 	if (err) {
 		mthca_rejoin(context, MTHCA_QPS, &qp->member);

@@ -145,13 +145,19 @@ void mthca_join(struct mthca_context *context, enum mthca_kind kind, struct mthc
 }
 
 /* Destroying a queue waits until the program has acknowledged its events, so it leaves first. */
-void mthca_part(struct mthca_context *context, struct mthca_member *member)
+int mthca_part(struct mthca_context *context, struct mthca_member *member)
 {
+	if (context->released) {
+		errno = EBADF;
+		return errno;
+	}
+
 	mthca_begin(context);
 	pthread_mutex_lock(&context->members_lock);
 	list_del(&member->link);
 	pthread_mutex_unlock(&context->members_lock);
 	mthca_end(context);
+	return 0;
 }
 
 /* It has not been destroyed after all, and may have missed a reset. */

@@ -145,7 +145,9 @@ int mthca_destroy_srq(struct ibv_srq *ibsrq)
 	if (load_acquire(&srq->users))
 		return mthca_refuse(context, EBUSY, "QPs still receive from the SRQ");
 
-	mthca_part(context, &srq->member);
+	if (mthca_part(context, &srq->member))
+		return errno;
+
 	err = ibv_cmd_destroy_srq(ibsrq);
 	if (err) {
 		mthca_rejoin(context, MTHCA_SRQS, &srq->member);

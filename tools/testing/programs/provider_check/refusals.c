@@ -70,6 +70,18 @@ static void refuse_posts(struct ibv_qp *qp, struct ibv_qp *datagrams)
 	REFUSED("full", post_recv(qp, 4, sge));
 }
 
+static void destroy_too_late(void)
+{
+	struct ibv_srq_init_attr init = { .attr = { .max_wr = 1, .max_sge = 1 } };
+	struct ibv_srq *srq = NEED(ibv_create_srq(pd, &init));
+	struct ibv_cq *idle = make_cq(15, NULL), *cq = make_cq(15, NULL);
+	struct ibv_qp *qp = make_qp(IBV_QPT_RC, cq, NULL, 64);
+
+	CHECK(!ibv_close_device(context));
+	CHECK(ibv_destroy_qp(qp) == EBADF && ibv_destroy_cq(cq) == EBUSY);
+	CHECK(ibv_destroy_cq(idle) == EBADF && ibv_destroy_srq(srq) == EBADF);
+}
+
 void refusals(void)
 {
 	struct ibv_cq *cq = make_cq(15, NULL);
@@ -77,4 +89,5 @@ void refusals(void)
 	refuse_posts(make_qp(IBV_QPT_RC, cq, NULL, 4), make_qp(IBV_QPT_UD, cq, NULL, 4));
 	refuse_objects(cq);
 	refuse_transitions(cq);
+	destroy_too_late();
 }
