@@ -19,6 +19,8 @@ config = $(CONFIGURED)/include/config.h
 headers = $(CONFIGURED)/lib/libibverbs.so.1
 setting = $(shell sed -n 's/^.define $1 "\(.*\)"/\1/p' $(config))
 RELEASE ?= $(call setting,PACKAGE_VERSION)
+# Newer releases take a list of capabilities when a device is opened.
+features = $(shell grep -q ibv_fd_arr $(RDMA_CORE)/libibverbs/driver.h && echo -DMTHCA_HAVE_FD_ARR)
 
 shared := address cq_queue flush geometry segments srq_queue wq
 objects := $(patsubst $(here)%.c,$(O)/%.o,$(wildcard $(here)*.c)) \
@@ -32,7 +34,7 @@ flags = -std=gnu11 -D_GNU_SOURCE -fPIC -fno-strict-aliasing -fno-strict-overflow
 	$(CPPFLAGS) -isystem $(CONFIGURED)/include
 our_flags = $(flags) -Wall -Wextra -Wmissing-prototypes -Wno-unused-parameter \
 	-Wno-sign-compare -Wno-missing-field-initializers -fvisibility=hidden \
-	-DMTHCA_RDMA_CORE='"$(RELEASE)"' -include $(here)kernel.h \
+	-DMTHCA_RDMA_CORE='"$(RELEASE)"' $(features) -include $(here)kernel.h \
 	-I$(driver) -I$(here)../../include -I$(O)/.empty
 
 .PHONY: all configure objects sparse

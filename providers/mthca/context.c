@@ -10,6 +10,11 @@
 #include "send.h"
 #include "settings.h"
 
+#ifdef MTHCA_HAVE_FD_ARR
+#define ibv_cmd_get_context(context, request, size, ...) \
+	ibv_cmd_get_context(context, request, size, NULL, __VA_ARGS__)
+#endif
+
 static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(contexts);
 

@@ -200,6 +200,8 @@ def test_a_reset_gives_the_card_nothing_of_a_programs(user, hca):
 
 
 def test_a_region_is_changed_before_the_card_has_it_again(lab, active, hca):
+    # Until a region has been replaced, both have its pages.
+    hca.guest.allow_overlapping_dma()
     job = start(hca, "reregister", late=1)
     job.expect("^writable")
     strike(hca)
