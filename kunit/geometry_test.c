@@ -3,6 +3,7 @@
 
 #include <kunit/test.h>
 
+#include "fw/caps.h"
 #include "queue/geometry.h"
 
 /* The limits are those that real cards report, but for the SRQ's. */

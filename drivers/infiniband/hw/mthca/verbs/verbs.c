@@ -126,7 +126,8 @@ static void init_ibdev(struct ib_device *ibdev, const struct mthca_hca *hca)
 	ibdev->phys_port_cnt = hca->caps.ports;
 	ibdev->num_comp_vectors = hca->eqs.vectors;
 	ibdev->dev.parent = mthca_dma_device(hca);
-	ibdev->driver_def = mthca_provider_commands;
+	if (IS_ENABLED(CONFIG_INFINIBAND_USER_ACCESS))
+		ibdev->driver_def = mthca_provider_commands;
 
 	ib_set_device_ops(ibdev, &common_ops);
 	mthca_set_pre_destroy_cq(ibdev, mthca_silence_cq);
