@@ -35,7 +35,7 @@ def resources(hca):
 
 @forms("resets", 2, 10)
 @pytest.mark.parametrize("provider", PROVIDERS)
-def test_no_report_leak_or_breach(hca, provider, resets):
+def test_no_report_leak_or_breach(hca, provider, resets, request):
     def tally():
         job.signal(signal.SIGUSR1)
         line = job.expect(rf"^report {next(reports)}:(.*)\n")[1]
@@ -46,13 +46,12 @@ def test_no_report_leak_or_breach(hca, provider, resets):
     rng, reports = random.Random(SEED), itertools.count(1)
     before = resources(hca)
     job = hca.guest.start(f"exec chrt --idle 0 churn {hca.name} {SEED}")
+    request.addfinalizer(job.stop)
     job.expect("churning")
-    eventually(lambda: tally()["messages"] > 0)
-    for _ in range(resets):
-        revivals = tally()["revivals"]
+    for revivals in range(1, resets + 1):
         time.sleep(2 * rng.random())
         strike(hca)
-        eventually(lambda: tally()["revivals"] > revivals)
+        eventually(lambda: tally()["revivals"], revivals)
 
     done = tally()
     print(done)

@@ -37,7 +37,7 @@ static struct ibv_cq *cq;
 static struct ibv_qp *qp;
 static void *mappings[MAPPINGS];
 static char (*buffers)[BURST][BYTES];
-static bool mr_is_older_than_a_reset;
+static bool steady, broken;
 
 static void must(int error, const char *what)
 {
@@ -67,7 +67,6 @@ static void drop_region(void)
 {
 	must(mr ? ibv_dereg_mr(mr) : 0, "dereg_mr");
 	mr = NULL;
-	mr_is_older_than_a_reset = false;
 }
 
 static void reopen(void)
@@ -172,19 +171,22 @@ static void move_data(void)
 
 	if (!complete_burst()) {
 		tally[BREAKS]++;
-		mr_is_older_than_a_reset = true;
+		broken = true;
 		drop_queues();
 		return;
 	}
 	if (memcmp(buffers[0], buffers[1], sizeof(*buffers)))
 		errx(1, "the data is wrong");
 	tally[MESSAGES] += BURST;
-	tally[REVIVALS] += mr_is_older_than_a_reset;
-	mr_is_older_than_a_reset = false;
+	tally[REVIVALS] += steady && broken;
+	broken = false;
 }
 
-/* The first worker keeps its context and its region, and is never killed. */
-static void work(bool steady)
+/*
+ * The first worker is steady: it is never killed, and keeps its context, its region and, until
+ * they break, its queues.  A revival is its first data after a break.
+ */
+static void work(void)
 {
 	buffers = aligned_alloc(getpagesize(), 16 * 4096);
 	for (reopen();;) {
@@ -214,9 +216,16 @@ static pid_t start_worker(int number)
 	if (!pid) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		srand48(seed);
-		work(!number);
+		steady = !number;
+		work();
 	}
 	return pid;
+}
+
+static void check_running(pid_t first)
+{
+	if (waitpid(first, NULL, WNOHANG))
+		errx(1, "the first worker has ended");
 }
 
 static void end_worker(pid_t pid)
@@ -245,7 +254,12 @@ int main(int argc, char **argv)
 	sigaddset(&signals, SIGUSR1);
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	for (int i = 0; i < WORKERS; i++)
+
+	/* A reset that came before the first worker had connected would leave it none to revive. */
+	workers[0] = start_worker(0);
+	for (; !tally[MESSAGES]; usleep(10000))
+		check_running(workers[0]);
+	for (int i = 1; i < WORKERS; i++)
 		workers[i] = start_worker(i);
 	puts("churning");
 
@@ -254,8 +268,7 @@ int main(int argc, char **argv)
 		int victim = 1 + lrand48() % (WORKERS - 1);
 
 		number = sigtimedwait(&signals, NULL, &nap);
-		if (waitpid(workers[0], NULL, WNOHANG))
-			errx(1, "the first worker has ended");
+		check_running(workers[0]);
 		if (number == SIGUSR1) {
 			printf("report %d:", ++reports);
 			for (int i = 0; i < DEEDS; i++)
