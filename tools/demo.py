@@ -12,6 +12,7 @@ from lab import Lab, Port, build, cli, pair, programs
 
 _PIECE_MIB = 2
 _IPOIB_DEPTHS = (4095, 1023, 65535, 2047, 16383, 1023)
+_MOVED = "CQEs moved"
 
 
 @dataclass
@@ -25,10 +26,15 @@ class Account:
     shrinks: bool = True
 
     def resized(self, before: int, after: int, moved: int,
-                what: str = "CQEs moved") -> None:
+                what: str = _MOVED) -> None:
         self.resizes.append((before, after, moved))
         print(f"  {'grow' if after > before else 'shrink':6} {before:6} -> "
               f"{after:5} entries, {moved:4} {what}")
+
+    def read_resizes(self, text: str, what: str = _MOVED) -> None:
+        for found in re.findall(r"(\d+) -> (\d+) with (\d+)", text):
+            before, after, count = map(int, found)
+            self.resized(before, after, count, what)
 
     def problems(self) -> list[str]:
         moving = {after > before for before, after, moved in self.resizes
@@ -122,9 +128,7 @@ def _resize_under_rc(sender: Port, receiver: Port) -> Account:
     client.wait()
     (account.written,) = written_elsewhere(receiver.hca, known)
     server.stop()
-    for found in re.findall(r"(\d+) -> (\d+) with (\d+)", server.stdout):
-        before, after, queued = map(int, found)
-        account.resized(before, after, queued)
+    account.read_resizes(server.stdout)
     others = int(scenarios.fields(server.stdout)["resizes"])
     print(f"  and {others - len(account.resizes)} more in full flow; every "
           "message intact and in order")
@@ -140,9 +144,7 @@ def _grow_by_itself(_: Port, port: Port) -> Account:
     account.received = int(job.expect(r"^received: (\d+)\nlingering\n")[1])
     (account.written,) = written_elsewhere(port.hca, known)
     job.signal(signal.SIGUSR1)
-    for found in re.findall(r"(\d+) -> (\d+) with (\d+)", job.wait().stdout):
-        before, after, waiting = map(int, found)
-        account.resized(before, after, waiting, "requests outstanding")
+    account.read_resizes(job.wait().stdout, "requests outstanding")
     return account
 
 

@@ -55,6 +55,7 @@ def test_no_report_leak_or_breach(hca, provider, resets, request):
 
     done = tally()
     print(done)
+    assert not done.pop("failed_polls" if provider == "ours" else "flushes")
     assert all(done.values()), done
     job.signal(signal.SIGTERM)
     job.wait()

@@ -20,10 +20,14 @@
 #define BURST		4
 #define PATIENCE	120
 
-enum deed { OPENS, REGIONS, MAPS, FORKS, RESIZES, MESSAGES, BREAKS, REVIVALS, KILLS, DEEDS };
+enum deed {
+	OPENS, REGIONS, MAPS, FORKS, RESIZES, MESSAGES, FAILED_POLLS, FLUSHES, REVIVALS, KILLS,
+	DEEDS
+};
 
 static const char *const deeds[DEEDS] = {
-	"opens", "regions", "maps", "forks", "resizes", "messages", "breaks", "revivals", "kills"
+	"opens", "regions", "maps", "forks", "resizes", "messages", "failed_polls", "flushes",
+	"revivals", "kills"
 };
 
 static atomic_long *tally;
@@ -127,8 +131,10 @@ static bool complete_burst(void)
 	for (uint64_t due[2] = { 0, 1 }; due[0] + due[1] < 4 * BURST + 1;) {
 		int polled = ibv_poll_cq(cq, 1, &wc);
 
-		if (polled < 0 || (polled && wc.status == IBV_WC_WR_FLUSH_ERR))
+		if (polled < 0 || (polled && wc.status == IBV_WC_WR_FLUSH_ERR)) {
+			tally[polled < 0 ? FAILED_POLLS : FLUSHES]++;
 			return false;
+		}
 		if (!polled && time(NULL) > began + PATIENCE)
 			errx(1, "a completion never came");
 		if (!polled)
@@ -170,7 +176,6 @@ static void move_data(void)
 	resize();
 
 	if (!complete_burst()) {
-		tally[BREAKS]++;
 		broken = true;
 		drop_queues();
 		return;

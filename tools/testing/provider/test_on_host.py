@@ -4,15 +4,14 @@
 The sequences are random, from the seed in MTHCA_SEED.
 """
 
-import os
 import subprocess
 
 import pytest
 
+from harness.debug_guest import SEED
 from lab import cache, host, provider, toolchain
 
 FOLDER = "tools/testing/provider/host"
-SEED = os.environ.get("MTHCA_SEED", "1")
 
 REFUSALS = {"opcode of another service", "unknown opcode", "no handle",
             "too many SGEs", "negative num_sge", "long SGE", "long inline",
@@ -53,7 +52,7 @@ def run():
     def run_part(part, generation="memfree", rounds=1, **variables):
         done = subprocess.run(
             toolchain.command([program, part, generation, str(rounds)]),
-            env=inherited | variables | {"MTHCA_SEED": SEED}, text=True,
+            env=inherited | variables | {"MTHCA_SEED": str(SEED)}, text=True,
             stdin=subprocess.DEVNULL, capture_output=True)
         assert not done.returncode, f"MTHCA_SEED={SEED}\n{done.stderr}"
         return set(done.stdout.splitlines()), done.stderr

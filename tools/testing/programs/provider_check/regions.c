@@ -24,7 +24,8 @@ static bool can_write(uint64_t *target, uint32_t key)
 	memory[0]++;
 	CHECK(!ibv_post_send(qp, &wr, &bad));
 	status = poll_one(cq).status;
-	CHECK(!status == (*target == memory[0]));
+	/* The QP is its own responder, so its refusal flushes the request. */
+	CHECK(status == (*target == memory[0] ? IBV_WC_SUCCESS : IBV_WC_WR_FLUSH_ERR));
 	CHECK(!ibv_destroy_qp(qp) && !ibv_destroy_cq(cq));
 	return !status;
 }
