@@ -4,6 +4,7 @@
 The stock driver is the witness, so nothing here depends on ours.
 """
 
+from collections import Counter
 
 import pytest
 
@@ -160,11 +161,16 @@ def test_breaches_are_named(lab):
     guest, hca = lab.guests[0], lab.hcas[1]
     lab.unload()
     guest.write(f"{hca.sysfs}/enable", 1)
-    # Big-endian values of the command register's last dword, with go set
+    # Big-endian values of the command register's last dword, with go set.
+    # The counts outlast a driver, and the stock one's removal can have added
+    # to command-order, so that rule is broken twice to show that they add up.
+    counts = Counter(hca.get("breaches"))
     for breach, bits, value in (("bad-register", 8, 0),
                                 ("unknown-command", 32, 0xee0e8000),
+                                ("command-order", 32, 0x2f008000),
                                 ("command-order", 32, 0x2f008000)):
         guest.run(STORE.format(path=f"{hca.sysfs}/resource0", bits=bits,
                                offset=0x80698, value=value))
-        eventually(lambda: hca.get("breaches").get(breach) == 1)
+        counts[breach] += 1
+        eventually(lambda: hca.get("breaches"), dict(counts))
         guest.allow_breaches(breach)
