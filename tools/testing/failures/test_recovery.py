@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from harness.cq_lab import (FIXED_SIZES, cqs, driver_counter, switched,
-                            written_elsewhere)
+from harness.cq_lab import (FIXED_SIZES, cqs, driver_counter, silence,
+                            switched, written_elsewhere)
 from harness.cq_script import Owners
 from harness.debug_guest import EITHER_KERNEL
 from harness.failing import (PARITY_ERROR, activate, bind, coming_back, fail,
@@ -167,15 +167,15 @@ def test_datagram_queues_go_on_as_after_a_pulled_cable(lab, hca, card):
     card.verbs.wait_event(Event.SRQ_LIMIT, srq.handle)
 
 
-def test_a_stopped_card_reads_as_down_with_its_last_counters(hca):
+def test_a_stopped_card_reads_as_down_with_its_last_counters(lab, hca):
     """A monitor that fails on one file drops all cards of the host."""
     def read():
         return hca.guest.out(
             f"cd {hca.ports[0].sysfs} && grep . state rate lid gids/0 pkeys/0 "
             "counters/* hw_counters/* | grep -v -e resets -e cmd_").split("\n")
 
-    before = read()
-    with staying_dead(hca):
+    with silence(lab), staying_dead(hca):
+        before = read()
         stop(hca)
         assert read() == ["state:1: DOWN", *before[1:]]
         hca.guest.run(f"ibv_devinfo -d {hca.name} | grep PORT_DOWN && "

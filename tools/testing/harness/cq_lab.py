@@ -66,6 +66,15 @@ def switched(hca: Hca, settings: Mapping[str, object]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def silence(lab: Lab) -> Iterator[None]:
+    """No card sends meanwhile, not even the MADs that outlast opensm."""
+    with contextlib.ExitStack() as stack:
+        for hca in lab.hcas:
+            stack.enter_context(switched(hca, {"pause-sends": True}))
+        yield
+
+
+@contextlib.contextmanager
 def parameter(lab: Lab, name: str, value: object) -> Iterator[None]:
     """Set a parameter of the driver for a while."""
     guest, path = lab.guests[0], f"{PARAMETERS}/{name}"

@@ -33,7 +33,6 @@ each_combination = pytest.mark.parametrize("near, verbs, kind", [
 @pytest.fixture(scope="module")
 def lab():
     with Lab(family.alike(provider="stock"), up="subnet") as lab:
-        # It would restart a port that answers late, and so drop UC and UD.
         lab.stop_opensm()
         yield lab
 

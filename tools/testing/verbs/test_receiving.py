@@ -22,6 +22,7 @@ kernel_only = pytest.mark.parametrize("verbs", ["kernel"], indirect=True)
 @pytest.fixture(scope="module")
 def lab():
     with Lab(family.unlike(), up="subnet") as lab:
+        lab.stop_opensm()
         yield lab
 
 

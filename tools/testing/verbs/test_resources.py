@@ -24,6 +24,7 @@ soak = pytest.mark.soak
 @pytest.fixture(scope="module")
 def lab():
     with Lab(family.alike(params=SMALL), up="subnet") as lab:
+        lab.stop_opensm()
         yield lab
 
 
