@@ -53,10 +53,9 @@ def test_no_report_leak_or_breach(hca, provider, resets, request):
         strike(hca)
         eventually(lambda: tally()["revivals"], revivals)
 
-    done = tally()
-    print(done)
-    assert not done.pop("failed_polls" if provider == "ours" else "flushes")
-    assert all(done.values()), done
+    eventually(lambda: [deed for deed, count in tally().items() if not count],
+               ["failed_polls" if provider == "ours" else "flushes"])
+    print(tally())
     job.signal(signal.SIGTERM)
     job.wait()
     eventually(lambda: resources(hca), before)

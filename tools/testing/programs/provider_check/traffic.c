@@ -4,8 +4,9 @@
  *
  * join		40 QPs join a CQ of 15 entries and post 64 requests each, while a thread polls
  *		it too slowly to keep up.  With linger=1, SIGUSR1 ends it.
- * shake	For seconds=N, two threads post and poll while a third resizes, and has QPs
- *		come and go.  With domain=1 it is one thread that posts and polls.
+ * shake	For seconds=N, or more if too little has happened, two threads post and poll
+ *		while a third resizes, and has QPs come and go.  With domain=1 it is one thread
+ *		that posts and polls.
  * quiet	Messages between two calls of getppid(), for strace to find.
  */
 #include <time.h>
@@ -175,7 +176,7 @@ void shake(void)
 	for (long i = 0; i < threads; i++)
 		CHECK(!pthread_create(&busy[i], NULL, keep_busy, (void *)(2 * i)));
 
-	while (time(NULL) <= end) {
+	while (time(NULL) <= end || resizes < 100 || LOAD(completions) < 1000) {
 		int before = cq->cqe, cqe = 1 + rand_r(&seed) % (2 << rand_r(&seed) % 13);
 
 		CHECK(!ibv_resize_cq(cq, cqe));
