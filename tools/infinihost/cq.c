@@ -133,8 +133,10 @@ static void fail(IhCard *s, IhCq *cq, uint8_t health, uint8_t cause)
                   IH_EVENT_CQ_ERROR, name_in_events(s, cq), cause);
 }
 
-bool ih_cq_push(IhCard *s, uint32_t cqn, uint8_t *cqe, bool solicited)
+bool ih_cq_push(IhCard *s, uint32_t cqn, uint8_t *cqe, bool solicited,
+                bool of_mad)
 {
+    bool spared = of_mad && s->sw.spare_mads;
     IhCq *cq = ih_cq_find(s, cqn);
     int64_t capacity;
 
@@ -149,8 +151,10 @@ bool ih_cq_push(IhCard *s, uint32_t cqn, uint8_t *cqe, bool solicited)
         fail(s, cq, HEALTH_OVERRUN, ERROR_OVERRUN);
         return false;
     }
-    ih_corrupt_cqe(s, cqe);
-    if (s->corruption.cqes_to_lose) {
+    if (!spared) {
+        ih_corrupt_cqe(s, cqe);
+    }
+    if (!spared && s->corruption.cqes_to_lose) {
         s->corruption.cqes_to_lose--;
     } else if (!ih_ring_write(s, &cq->ring, position(s, cq, cq->produced),
                               cqe)) {

@@ -60,7 +60,8 @@ IhCq *ih_cq_find(IhCard *s, uint32_t cqn);
 /* Counts the work queues that complete to a CQ. */
 void ih_cq_attach(IhCard *s, uint32_t cqn, int queues);
 /* Returns false if the CQE is lost, as the CQ has failed. */
-bool ih_cq_push(IhCard *s, uint32_t cqn, uint8_t *cqe, bool solicited);
+bool ih_cq_push(IhCard *s, uint32_t cqn, uint8_t *cqe, bool solicited,
+                bool of_mad);
 void ih_cq_acknowledge(IhCard *s, uint32_t cqn);
 IhDoorbellFn ih_cq_doorbell;
 QObject *ih_cqs_describe(IhCard *s);

@@ -122,7 +122,7 @@ typedef struct IhSwitches {
     bool rings_need_mtt, events_name_index, eq0_takes_no_completions;
     bool diag_rprt_hangs, diag_rprt_kills, strict_raw_sends, empty_write_fails;
     bool small_pages_only, mtt_needs_alignment, ee_tables_take_room;
-    bool start_refuses_msix, error_outlasts_reset;
+    bool start_refuses_msix, error_outlasts_reset, spare_mads;
 } IhSwitches;
 
 typedef struct IhCorruption {

@@ -58,6 +58,7 @@ static const IhSwitch switches[] = {
     SWITCH("ignore-mtu-cap", ignore_mtu_cap, false),
     SWITCH("reject-poison", reject_poison, false),
     SWITCH("pause-sends", pause_sends, false),
+    SWITCH("spare-mads", spare_mads, false),
     SWITCH("suppress-msix", suppress_msix, false),
     SWITCH("suppress-interrupts", suppress_interrupts, false),
 };

@@ -134,7 +134,7 @@ static bool push_cqe(IhQp *qp, IhWorkQueue *wq, uint8_t *cqe, uint32_t addr,
 {
     stl_be_p(cqe + 0x00, qp->qpn);
     stl_be_p(cqe + 0x18, addr);
-    if (!ih_cq_push(qp->card, wq->cqn, cqe, solicited)) {
+    if (!ih_cq_push(qp->card, wq->cqn, cqe, solicited, qp->service == IH_MLX)) {
         ih_qp_doom(qp);
         return false;
     }

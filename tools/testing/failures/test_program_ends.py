@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from harness.cq_lab import cqs, stat, written_elsewhere
+from harness.cq_lab import cqs, stat, switched, written_elsewhere
 from harness.failing import (SLOW_ROOT_PORTS, activate, answers, bind,
                              coming_back, inject_pci_error,
                              reset_by_the_pci_core, sleeper_args, strike,
@@ -90,16 +90,12 @@ def test_an_unbind_flushes_and_waits_for_nobody(hca):
 
 
 def test_a_completion_that_the_card_lost_holds_nobody(lab, hca):
-    def successes():
-        activate(lab)
-        hca.set("lose-cqes", 1)
+    activate(lab)
+    with switched(hca, {"spare-mads": True, "lose-cqes": 1}):
         program = LastPolls(hca, sends=3, receives=3)
         eventually(lambda: hca.get("lose-cqes"), 0)
-        strike(hca)
-        return program.outcome().successes
-
-    # The CQE that is lost may be a late MAD's.
-    assert 0 in (successes() for _ in range(10))
+    strike(hca)
+    assert program.outcome().successes == 0
 
 
 @pytest.mark.parametrize("sleep", [0, 1])

@@ -87,24 +87,18 @@ def test_what_had_completed_stays_true(lab, hca, card):
 
 
 def test_a_lost_cqe_holds_up_neither_the_reset_nor_the_others(lab, hca, card):
-    # The CQE that is lost may be a late MAD's, which only a reset mends.
-    for _ in range(10):
-        others = cqs(hca)
-        sender, receiver = connect(card.qp(), card.qp())
-        receiver.recv(6)
-        sender.send(flags=0)
-        assert receiver.recv_cq.wait() == completions(1, length=8)
-        hca.set("lose-cqes", 1)
+    others = cqs(hca)
+    sender, receiver = connect(card.qp(), card.qp())
+    receiver.recv(6)
+    sender.send(flags=0)
+    assert receiver.recv_cq.wait() == completions(1, length=8)
+    with switched(hca, {"spare-mads": True, "lose-cqes": 1}):
         sender.send(4, flags=0)
         eventually(lambda: 5 in written_elsewhere(hca, others))
-        assert not hca.get("lose-cqes")
-        arrived = receiver.recv_cq.poll()
-        strike(hca)
-        activate(lab)
-        if arrived != completions(4, length=8, first=1):
-            break
+        assert not hca.get("lose-cqes") and not receiver.recv_cq.poll()
 
-    assert not arrived
+    strike(hca)
+    activate(lab)
     assert receiver.recv_cq.wait(5) == (completions(1, Status.GENERAL, first=1)
                                         + completions(3, length=8, first=2)
                                         + completions(1, Status.FLUSH, first=5))
