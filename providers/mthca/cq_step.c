@@ -70,12 +70,11 @@ static struct mthca_slot *find_overtaken(struct mthca_wq *wq, struct mthca_slot 
 	return oldest != slot ? oldest : NULL;
 }
 
-/* A datagram that has gone down with the card succeeds, like those around it. */
 static enum ibv_wc_status status_without_cqe(struct mthca_work *work, struct mthca_slot *slot)
 {
 	mthca_log(mthca_cq_context(work->cq), "CQ %u: no CQE came for WQE %#x of QP %#x",
 		  work->cq->cqn, slot->address, work->qp_num);
-	return work->wq.state == MTHCA_WQ_LOSING ? IBV_WC_SUCCESS : IBV_WC_GENERAL_ERR;
+	return mthca_wq_sends_datagrams(&work->wq) ? IBV_WC_SUCCESS : IBV_WC_GENERAL_ERR;
 }
 
 static bool take_from_ring(struct mthca_cq *cq, struct mthca_work *work, struct mthca_cqe *cqe,

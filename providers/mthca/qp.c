@@ -137,6 +137,7 @@ static int init_qp(struct mthca_qp *qp, const struct ibv_qp_init_attr_ex *init,
 	pthread_mutex_init(&qp->mutex, NULL);
 	qp->max_inline = shape->max_inline;
 	qp->rq.wq.datagrams = init->qp_type == IBV_QPT_UD;
+	qp->sq.wq.datagrams = qp->rq.wq.datagrams;
 	qp->rq.srq = init->srq ? to_mthca_srq(init->srq) : NULL;
 	mthca_init_sends(qp, init->qp_type, init->sq_sig_all);
 	return 0;

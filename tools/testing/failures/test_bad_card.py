@@ -11,7 +11,7 @@ from harness import kmod
 from harness.cq_lab import cqs, driver_counter, stat, switched
 from harness.debug_guest import DEBUG, HOURS, SEED, forms
 from harness.failing import activate, coming_back
-from harness.verbs import Event, Refused, State, Type, connect
+from harness.verbs import Event, Refused, State, Type, completions, connect
 from harness.waiting import eventually
 from lab import Lab, pair
 
@@ -147,9 +147,7 @@ def await_messages(hca, count):
 
 @contextlib.contextmanager
 def lying(hca, lies):
-    # Told that a trap has failed, the core takes its QP to be in SQE.
-    hca.guest.allow_breaches("qp-state")
-    with switched(hca, lies):
+    with switched(hca, {"spare-mads": True} | lies):
         yield stat(hca, "messages-received")
 
 
@@ -168,6 +166,21 @@ def test_a_request_whose_cqe_is_garbled_still_completes(hca, card):
         eventually(lambda: ids.extend(poll_ids(cq)) or DEPTH - 1 in ids, True)
         assert ids == list(range(DEPTH))
     assert driver_counter(hca, "bad_cqes") > before
+
+
+def test_a_datagram_whose_cqe_is_garbled_counts_as_sent(hca, verbs):
+    """If a MAD fails after its answer, the core ends its query twice."""
+    card = verbs.open(hca)
+    a, _ = connect(card.qp(Type.UD, send_cq=card.cq(DEPTH), max_send_wr=DEPTH),
+                   card.qp(Type.UD))
+    # Some other seeds turn a success into a credible error.
+    hca.set("corrupt-seed", 1)
+    before = stat(hca, "corrupt-cqes")
+    with lying(hca, {"corrupt-cqes-ppm": 10 ** 6}):
+        a.send(20)
+        eventually(lambda: stat(hca, "corrupt-cqes"), before + 20)
+    a.send(id=20)
+    assert a.send_cq.wait(21) == completions(21)
 
 
 def post_and_query(card):

@@ -150,6 +150,12 @@ static inline bool mthca_wq_signalled(const struct mthca_wq *wq, const struct mt
 	return wq->signal_all || (slot->wqe->flags & cpu_to_be32(MTHCA_WQE_SIGNAL));
 }
 
+/* A datagram may be lost on its way, so a send whose fate is not known can succeed. */
+static inline bool mthca_wq_sends_datagrams(const struct mthca_wq *wq)
+{
+	return wq->is_send && wq->datagrams;
+}
+
 static __always_inline u64 mthca_wq_key(__be32 qpn, bool is_send)
 {
 	return (u64)(__force u32)qpn << 1 | is_send;

@@ -98,8 +98,8 @@ static void drop_bad_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe)
 }
 
 /*
- * A later request's CQE has come.  Fail @lost, or its owner would wait for ever.  A
- * datagram that has gone down with the card succeeds, like those around it.
+ * A later request's CQE has come.  End @lost, or its owner would wait for ever.  A MAD
+ * must not fail: if it has been answered, the core would end its query a second time.
  */
 static bool take_overtaken(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca_slot *lost,
 			   struct ib_wc *wc)
@@ -108,7 +108,7 @@ static bool take_overtaken(struct mthca_cq *cq, struct mthca_wq *wq, struct mthc
 	mthca_complain(mthca_cq_dev(cq)->log, "CQ %u: no CQE came for WQE %#x of QP %#x",
 		       cq->hook.cqn, lost->address, be32_to_cpu(wq->qpn));
 	mthca_wq_describe(wq, lost,
-			  wq->state == MTHCA_WQ_LOSING ? IB_WC_SUCCESS : IB_WC_GENERAL_ERR, wc);
+			  mthca_wq_sends_datagrams(wq) ? IB_WC_SUCCESS : IB_WC_GENERAL_ERR, wc);
 	return mthca_wq_conclude(wq, lost, wc);
 }
 

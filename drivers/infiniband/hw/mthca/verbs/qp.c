@@ -165,6 +165,7 @@ static void init_qp(struct mthca_qp *qp, const struct ib_qp_init_attr *init,
 	mthca_wq_init(&qp->sq, &shape->send, &qp->ibqp, qp->qpn, true);
 	mthca_wq_init(&qp->rq, &shape->recv, &qp->ibqp, qp->qpn, false);
 	qp->rq.datagrams = !mthca_is_connected(init->qp_type);
+	qp->sq.datagrams = qp->rq.datagrams;
 	if (init->srq)
 		qp->rq.srq = &to_mthca_srq(init->srq)->queue;
 

@@ -21,7 +21,7 @@
 /* What becomes of a queue that is not in error while the card is away. */
 enum mthca_flush_event mthca_without_card(const struct mthca_wq *wq)
 {
-	return wq->is_send && !mthca_is_connected(wq->qp->qp_type) ? MTHCA_ON_LOSE : MTHCA_ON_KEEP;
+	return mthca_wq_sends_datagrams(wq) ? MTHCA_ON_LOSE : MTHCA_ON_KEEP;
 }
 
 static void change_queue(struct mthca_qp *qp, struct mthca_wq *wq)
