@@ -8,9 +8,10 @@ import re
 import pytest
 
 from harness.cq_lab import GENERATIONS
+from harness.failing import activate, sleeper_args, suspend
 from harness.family import card
 from harness.kmod import Module
-from lab import Card, Host, Lab
+from lab import DRIVERS, Card, Host, Lab, pair
 
 CPUS = 2
 EVENTS = 8
@@ -28,7 +29,7 @@ def lab():
         yield lab
 
 
-def handlers(hca):
+def handlers(hca, cpus=slice(CPUS)):
     """Map the name of each of a card's handlers to its IRQ and count."""
     found = {}
     for line in hca.guest.read("/proc/interrupts").splitlines():
@@ -36,7 +37,7 @@ def handlers(hca):
         for word in words:
             name, _, address = word.partition("@pci:")
             if address == hca.pci:
-                found[name] = int(irq[:-1]), sum(map(int, words[:CPUS]))
+                found[name] = int(irq[:-1]), sum(map(int, words[cpus]))
     return found
 
 
@@ -135,6 +136,55 @@ def test_probes_take_turns_where_the_kernel_would_race(lab, first, last):
             lab.unload()
             guest.load()
     assert events == ["enter", "leave"] * len(CARDS) * LOADS
+
+
+def four_cpus(boot, kernel_args, **host):
+    return boot(pair("tavor", "arbel", cpus=4, kernel_args=kernel_args, **host))
+
+
+def interrupts_on(lab, cpus):
+    return sum(count for hca in lab.hcas
+               for _, count in handlers(hca, cpus).values())
+
+
+def fire_each_vector(lab):
+    """Return their CPUs.  An interrupt moves when it next fires."""
+    cpus = []
+    for hca in lab.hcas:
+        with rig(hca) as module:
+            for vector in range(module.call("describe")["vectors"]):
+                raise_events(module, vector)
+                cpus.append(raise_events(module, vector))
+    return cpus
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_isolated_cpus_get_no_interrupt(boot, driver):
+    lab = four_cpus(boot, ["isolcpus=managed_irq,domain,1-3", "irqaffinity=0"],
+                    driver=driver)
+    a, b = lab.ports[0], lab.subnets[0][1]
+    a.run(f"ping -f -c 200 {b.ip}")
+    assert interrupts_on(lab, slice(1)) > 400
+    assert not interrupts_on(lab, slice(1, 4))
+
+
+def test_vectors_keep_off_isolated_cpus_when_others_leave(boot):
+    """Each parameter isolates a CPU of its own."""
+    lab = four_cpus(boot, ["isolcpus=managed_irq,1", "irqaffinity=0,1,3"],
+                    qemu_args=sleeper_args("debian"))
+    guest, = lab.guests
+    lab.stop_opensm()
+    spread = [0, 3] * 4
+    assert fire_each_vector(lab) == spread
+
+    guest.write("/sys/devices/system/cpu/cpu3/online", 0)
+    assert set(fire_each_vector(lab)) == {0}
+    guest.write("/sys/devices/system/cpu/cpu3/online", 1)
+    assert fire_each_vector(lab) == spread
+
+    suspend(lab.hcas[0])
+    activate(lab)
+    assert fire_each_vector(lab) == spread
 
 
 def test_comp_vectors_only_lowers_the_number(boot):

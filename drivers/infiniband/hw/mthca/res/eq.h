@@ -79,6 +79,7 @@ struct mthca_listener {
  * @check_health: queued when the card may be signalling a fatal error
  * @intx_pin: the chip's pin, if there is no MSI-X
  * @running: the card has the queues, and their handlers may touch it
+ * @cpus: those, online or not, that the administrator has left for interrupts
  * @hotplug: in the list of those who hear of CPUs that come and go
  * @vectors: how many completion vectors there are
  * @count: how many of @eq exist
@@ -98,6 +99,7 @@ struct mthca_eqs {
 	struct work_struct *check_health;
 	u8 intx_pin;
 	bool running;
+	struct cpumask cpus;
 	struct hlist_node hotplug;
 	unsigned int vectors;
 	unsigned int count;
@@ -124,6 +126,7 @@ void mthca_eqs_unhook(struct mthca_eqs *eqs, struct mthca_cq_hook *hook);
 /* affinity.c */
 int mthca_affinity_register(void);
 void mthca_affinity_unregister(void);
+void mthca_affinity_choose_cpus(struct mthca_eqs *eqs);
 void mthca_affinity_start(struct mthca_eqs *eqs);
 void mthca_affinity_stop(struct mthca_eqs *eqs);
 

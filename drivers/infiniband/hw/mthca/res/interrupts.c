@@ -238,6 +238,8 @@ static int create_queues(struct mthca_hca *hca, bool msix, unsigned long silent)
 
 	messages = GENMASK(max_t(int, count, MTHCA_BASIC_EQS) - 1, 0) & ~silent;
 	err = hweight_long(messages) < MTHCA_BASIC_EQS ? -ENXIO : add_queues(hca, messages);
+	if (!err)
+		mthca_affinity_choose_cpus(&hca->eqs);
 	while (!err && handlers < nr_handlers(hca)) {
 		err = msix ? request_message(hca, handlers) : request_line(hca);
 		handlers += !err;
