@@ -91,8 +91,9 @@ def test_long_mtt_segments(lab, guest):
     guest.load("ours", log_mtts_per_seg=5, num_mtt=1 << 14)
     for hca in lab.hcas:
         size = int(snapshot.devinfo(hca)["max_mr_size"], 16)
-        # The kernel keeps a sixteenth.
-        assert 0.93 * 2 ** 31 < size < 15 / 16 * 2 ** 31
+        # Tavor mode aligns a range to its size.  The kernel keeps a sixteenth.
+        assert (size == 2 ** 30 if hca.kind == "tavor"
+                else 0.93 * 2 ** 31 < size < 15 / 16 * 2 ** 31)
     assert_traffic(lab)
 
 

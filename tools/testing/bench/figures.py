@@ -18,11 +18,13 @@ class Row:
     ratio_at_most: float | None = None      # ours over stock
     at_most: float | None = None
     at_least: float | None = None
+    tavor_at_least: float | None = None     # in its place, on that card
 
     @property
     def target(self) -> str:
         targets = (("ratio <=", self.ratio_at_most), ("ours <=", self.at_most),
-                   ("ours >=", self.at_least))
+                   ("ours >=", self.at_least),
+                   ("Tavor >=", self.tavor_at_least))
         return ", ".join(f"{text} {limit:g}" for text, limit in targets
                          if limit is not None)
 
@@ -45,7 +47,8 @@ class Figure:
                 self.stock is None
                 or self.ours > row.ratio_at_most * self.stock):
             return False
-        return ((row.at_least or 0) <= self.ours
+        least = (self.card == "tavor" and row.tavor_at_least) or row.at_least
+        return ((least or 0) <= self.ours
                 <= (math.inf if row.at_most is None else row.at_most))
 
     def record(self) -> dict[str, object]:

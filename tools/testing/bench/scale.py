@@ -32,7 +32,8 @@ COMMANDS = tuple(Row(name, 1) for name in _COMMANDS.values())
 GROWTH = tuple(Row(f"{name}, growth", at_most=1.5)
                for name in _OPERATIONS.values())
 PAGE_TABLE = (
-    *(Row(f"filled by regions of {pages} pages", at_least=0.87)
+    *(Row(f"filled by regions of {pages} pages", at_least=0.87,
+          tavor_at_least=0.43)
       for pages in _PAGES),
     Row(_HUGE, at_most=_HUGE_MIB * 1024 // page_table.LARGEST_PAGE_KIB))
 

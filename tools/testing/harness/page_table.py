@@ -23,6 +23,12 @@ def filled(hca: Hca, pages: int) -> float:
     return region_costs(hca, "fill", pages)["regions"] * pages / ENTRIES
 
 
+def filled_with_gaps(hca: Hca, pages: int) -> float:
+    """The same, if smaller regions then take what is left."""
+    costs = region_costs(hca, "gaps", pages)
+    return (costs["regions"] * pages + costs["entries"]) / ENTRIES
+
+
 def entries_for_huge_pages(hca: Hca, mib: int) -> int:
     hca.guest.write("/proc/sys/vm/nr_hugepages", mib // HUGE_PAGE_MIB)
     try:

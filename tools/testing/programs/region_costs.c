@@ -5,6 +5,7 @@
  *
  *   region_costs DEVICE churn REGIONS	 ticks to replace one of so many regions
  *   region_costs DEVICE fill PAGES	 how many regions of that size fit
+ *   region_costs DEVICE gaps PAGES	 the same, and the entries that smaller ones then find
  *   region_costs DEVICE huge MIB	 the entries that so much of huge pages takes
  */
 
@@ -145,6 +146,12 @@ static size_t room(void)
 	return entries;
 }
 
+static void gaps(size_t pages)
+{
+	fill(pages);
+	printf("entries: %zu\n", room());
+}
+
 static void huge(size_t mib)
 {
 	char *memory = map(mib << 20, MAP_HUGETLB | MAP_POPULATE);
@@ -160,13 +167,15 @@ int main(int argc, char **argv)
 	size_t number = argc == 4 ? strtoul(argv[3], NULL, 0) : 0;
 
 	if (!number)
-		errx(2, "usage: region_costs DEVICE churn|fill|huge NUMBER");
+		errx(2, "usage: region_costs DEVICE churn|fill|gaps|huge NUMBER");
 	open_device(argv[1]);
 
 	if (!strcmp(argv[2], "churn"))
 		churn(number);
 	else if (!strcmp(argv[2], "fill"))
 		fill(number);
+	else if (!strcmp(argv[2], "gaps"))
+		gaps(number);
 	else if (!strcmp(argv[2], "huge"))
 		huge(number);
 	else

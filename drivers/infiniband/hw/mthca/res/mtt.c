@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Ranges of the card's page table.  They are not rounded to powers of two. */
+/*
+ * Ranges of the card's page table.  They are not rounded to powers of two.  In Tavor mode
+ * each is aligned as if it were, as every proven driver does; smaller ones use the gaps.
+ */
 
 #include <linux/bitmap.h>
 #include <linux/math64.h>
@@ -9,14 +12,39 @@
 #include "mtt.h"
 #include "numbers.h"
 
-/* A table is nearly empty while less than this fraction is taken. */
-#define NEARLY_EMPTY 64
+static bool aligns(const struct mthca_mtts *mtts)
+{
+	return !mtts->table->in_icm;
+}
+
+/*
+ * The kernel's slice is part of what it can write directly, which is less than the whole
+ * table only in Tavor mode on a 32-bit kernel.  It lies last, so that ICM stays dense,
+ * unless that would spoil the upper half for the largest aligned range.
+ */
+static void divide_table(struct mthca_mtts *mtts)
+{
+	const struct mthca_table *table = mtts->table;
+	u32 first = table->at.reserved, end = table->at.entries, window_end = end, slice;
+
+	if (table->window_size && table->window_size < table->at.size)
+		window_end = clamp_t(u32, div_u64(table->window_size, table->at.entry_size),
+				     first, end);
+	slice = mthca_kernel_slice(window_end - first);
+
+	mtts->slice.start = aligns(mtts) ? first : window_end - slice;
+	mtts->slice.end = mtts->slice.start + slice;
+	mtts->shared.start = aligns(mtts) ? first + slice : first;
+	mtts->shared.end = aligns(mtts) ? window_end : window_end - slice;
+	mtts->beyond_window.start = window_end;
+	mtts->beyond_window.end = end;
+}
 
 int mthca_mtts_init(struct mthca_mtts *mtts, struct mthca_table *table)
 {
 	mtts->table = table;
 	mutex_init(&mtts->lock);
-	mtts->full_to = table->at.reserved;
+	divide_table(mtts);
 	mtts->used = kvcalloc(BITS_TO_LONGS(table->at.entries), sizeof(long), GFP_KERNEL);
 	return mtts->used ? 0 : -ENOMEM;
 }
@@ -31,80 +59,61 @@ static u32 pages_per_entry(const struct mthca_mtts *mtts)
 	return mtts->table->at.entry_size / MTHCA_MTT_ENTRY_SIZE;
 }
 
-/*
- * The table's stretches, in order.  The kernel's slice is the end of what it
- * can write directly, which is less than the whole table only in Tavor mode on
- * a 32-bit kernel.
- */
-enum stretch { SHARED, SLICE, BEYOND_WINDOW, END };
-
-static u32 start_of(const struct mthca_mtts *mtts, enum stretch stretch)
+static u32 alignment_of(const struct mthca_mtts *mtts, u32 count)
 {
-	const struct mthca_table *table = mtts->table;
-	u32 first = table->at.reserved, window_end = table->at.entries;
+	return aligns(mtts) ? roundup_pow_of_two(count) : 1;
+}
 
-	if (table->window_size && table->window_size < table->at.size)
-		window_end = clamp_t(u32, div_u64(table->window_size, table->at.entry_size),
-				     first, window_end);
+static u32 largest_range(const struct mthca_mtts *mtts, const struct mthca_mtt_stretch *stretch)
+{
+	u32 size, start, largest = 0;
 
-	switch (stretch) {
-	case SHARED:
-		return first;
-	case SLICE:
-		return window_end - mthca_kernel_slice(window_end - first);
-	case BEYOND_WINDOW:
-		return window_end;
-	default:
-		return table->at.entries;
+	for (size = mtts->table->at.entries; size; size /= 2) {
+		start = ALIGN(stretch->start, alignment_of(mtts, size));
+		if (start < stretch->end)
+			largest = max(largest, min(size, stretch->end - start));
 	}
+	return largest;
 }
 
 /* How many pages the largest region of a process can have. */
 u64 mthca_mtts_capacity(const struct mthca_mtts *mtts)
 {
 	return (u64)pages_per_entry(mtts) *
-	       max(start_of(mtts, SLICE) - start_of(mtts, SHARED),
-		   start_of(mtts, END) - start_of(mtts, BEYOND_WINDOW));
+	       max(largest_range(mtts, &mtts->shared), largest_range(mtts, &mtts->beyond_window));
 }
 
-static bool find_room(struct mthca_mtts *mtts, struct mthca_mtt_range *range, u32 align,
-		      u32 start, u32 end)
+static bool find_room(struct mthca_mtts *mtts, struct mthca_mtt_range *range, u32 start, u32 end)
 {
-	unsigned long first;
+	unsigned long first = bitmap_find_next_zero_area(mtts->used, end, start, range->count,
+							 alignment_of(mtts, range->count) - 1);
 
-	lockdep_assert_held(&mtts->lock);
-
-	first = bitmap_find_next_zero_area(mtts->used, end, max(start, mtts->full_to), range->count,
-					   align - 1);
 	range->first = first;
 	return first + range->count <= end;
 }
 
-/*
- * The stock driver aligns each range to its size, rounded up, and Tavor mode may
- * count on that.  It can waste half of the table, so processes get it only while
- * the table is nearly empty.
- */
-static bool wants_alignment(struct mthca_mtts *mtts, enum mthca_mtt_use use)
+/* The lowest place is preferred, so that ICM stays dense and large ranges still fit. */
+static bool claim_in(struct mthca_mtts *mtts, struct mthca_mtt_stretch *stretch,
+		     struct mthca_mtt_range *range)
 {
-	return !mtts->table->in_icm &&
-	       (use != MTHCA_MTT_PROCESS || mtts->taken < mtts->table->at.entries / NEARLY_EMPTY);
-}
+	u32 *hint;
 
-static bool find_between(struct mthca_mtts *mtts, struct mthca_mtt_range *range,
-			 enum mthca_mtt_use use, enum stretch from, enum stretch to)
-{
-	u32 start = start_of(mtts, from), end = start_of(mtts, to);
+	lockdep_assert_held(&mtts->lock);
 
-	if (range->count > end - start)
+	if (range->count > stretch->end - stretch->start)
 		return false;
 
-	return (wants_alignment(mtts, use) &&
-		find_room(mtts, range, roundup_pow_of_two(range->count), start, end)) ||
-	       find_room(mtts, range, 1, start, end);
+	hint = &stretch->hints[order_base_2(range->count)];
+	if (!(*hint > stretch->start && find_room(mtts, range, *hint, stretch->end)) &&
+	    !find_room(mtts, range, stretch->start, stretch->end))
+		return false;
+
+	bitmap_set(mtts->used, range->first, range->count);
+	mtts->taken += range->count;
+	*hint = range->first + range->count;
+	return true;
 }
 
-/* The lowest place is preferred, so that ICM stays dense. */
 static bool claim_range(struct mthca_mtts *mtts, struct mthca_mtt_range *range,
 			enum mthca_mtt_use use)
 {
@@ -112,25 +121,32 @@ static bool claim_range(struct mthca_mtts *mtts, struct mthca_mtt_range *range,
 
 	mutex_lock(&mtts->lock);
 	/* A window on part of the table is kept for those who need it. */
-	found = (use != MTHCA_MTT_DIRECT && find_between(mtts, range, use, BEYOND_WINDOW, END)) ||
-		find_between(mtts, range, use, SHARED,
-			     use == MTHCA_MTT_PROCESS ? SLICE : BEYOND_WINDOW);
-	if (found) {
-		bitmap_set(mtts->used, range->first, range->count);
-		mtts->taken += range->count;
-		if (range->first == mtts->full_to)
-			mtts->full_to += range->count;
-	}
+	found = (use != MTHCA_MTT_DIRECT && claim_in(mtts, &mtts->beyond_window, range)) ||
+		claim_in(mtts, &mtts->shared, range) ||
+		(use != MTHCA_MTT_PROCESS && claim_in(mtts, &mtts->slice, range));
 	mutex_unlock(&mtts->lock);
 	return found;
 }
 
+static struct mthca_mtt_stretch *stretch_of(struct mthca_mtts *mtts, u32 entry)
+{
+	if (entry >= mtts->beyond_window.start)
+		return &mtts->beyond_window;
+	return entry >= mtts->slice.start && entry < mtts->slice.end ? &mtts->slice : &mtts->shared;
+}
+
 static void give_back(struct mthca_mtts *mtts, const struct mthca_mtt_range *range)
 {
+	struct mthca_mtt_stretch *stretch = stretch_of(mtts, range->first);
+	unsigned int order;
+
 	mutex_lock(&mtts->lock);
 	bitmap_clear(mtts->used, range->first, range->count);
 	mtts->taken -= range->count;
-	mtts->full_to = min(mtts->full_to, range->first);
+	/* A new range may also begin in a gap just before this one. */
+	for (order = 0; order < ARRAY_SIZE(stretch->hints); order++)
+		stretch->hints[order] = min(stretch->hints[order],
+					    range->first - min(range->first, (1U << order) - 1));
 	mutex_unlock(&mtts->lock);
 }
 

@@ -5,12 +5,21 @@
 
 #include "icm.h"
 
+/* A part of the table.  The search for a range begins at the hint for its order of size. */
+struct mthca_mtt_stretch {
+	u32 start;
+	u32 end;
+	u32 hints[BITS_PER_TYPE(u32)];
+};
+
 struct mthca_mtts {
 	struct mthca_table *table;
 	struct mutex lock;	/* protects all below */
 	unsigned long *used;	/* a bit for each entry */
-	u32 full_to;		/* no entry below this is free */
 	u32 taken;
+	struct mthca_mtt_stretch shared;
+	struct mthca_mtt_stretch slice;		/* kept for the kernel */
+	struct mthca_mtt_stretch beyond_window;
 };
 
 /* Counted in the table's entries, each of which holds several pages. */
