@@ -38,18 +38,26 @@ def shown(hca, command, arguments=""):
     return by_card[f"pci/{hca.pci}"]
 
 
+def values(hca, name):
+    return {each["cmode"]: each["value"] for each
+            in shown(hca, "dev param show", f"name {name}")[0]["values"]}
+
+
 def setting(hca, name):
-    return shown(hca, "dev param show", f"name {name}")[0]["values"][0]["value"]
+    return values(hca, name)[mode_of(name)]
+
+
+def mode_of(name):
+    return "runtime" if name == "cq_autosize" else "driverinit"
 
 
 def shows_as_typed(hca):
     return hca.guest.kernel.name == "debian-6.1"
 
 
-def change(hca, name, value, check=True):
-    mode = "runtime" if name == "cq_autosize" else "driverinit"
-    return devlink(hca, "dev param set",
-                   f"name {name} value {value} cmode {mode}", check)
+def change(hca, name, value, check=True, mode=None):
+    return devlink(hca, "dev param set", f"name {name} value {value} "
+                   f"cmode {mode or mode_of(name)}", check)
 
 
 def reload(hca, **settings):
@@ -135,9 +143,10 @@ def test_autosize_is_switched_for_one_card(lab):
 @each("name, value, reason", [
     ("mtu_cap", 1500, "mtu_cap must be"), ("fast_reg", "maybe", "fast_reg"),
     ("num_qp", 3000, "power of two"), ("log_mtts_per_seg", 6, "from 1 to 5"),
-    ("num_cq", 1 << 30, "limit")])
+    ("num_cq", 1 << 30, "limit"), ("num_qp", 1 << 24, "limit"),
+    ("num_mtt", 1 << 21, "limit"), ("log_mtts_per_seg", 2, "limit")])
 def test_a_bad_value_is_refused_with_its_reason(lab, name, value, reason):
-    hca = lab.hcas[1]
+    hca = family.card(lab, "tavor")
     before = setting(hca, name)
     assert reason in change(hca, name, value, check=False).stderr
     assert setting(hca, name) == before
@@ -184,18 +193,54 @@ def test_a_reload_applies_to_one_card(lab, kind):
     assert hca.guest.read(attribute(hca, "mtu_cap")) == "2048"
 
 
-def test_a_card_that_cannot_start_gets_its_old_settings(lab):
-    """Each of these fits the card's memory alone."""
+def test_tables_that_do_not_fit_together_stop_nothing(lab):
+    """Each of these fits the card's memory if other tables are smaller."""
     hca = family.card(lab, "tavor")
-    before = {name: table["size"] for name, table in tables(hca).items()}
+    before = tables(hca), stat(hca, "resets")
     change(hca, "num_qp", 1 << 18)
     change(hca, "rdb_per_qp", 16)
-    assert "keeps its old" in devlink(hca, "dev reload", check=False).stderr
+    refusal = devlink(hca, "dev reload", check=False)
+    assert re.search("limit|exceed", refusal.stderr)
+    assert (tables(hca), stat(hca, "resets")) == before
     assert setting(hca, "num_qp") == 1 << (18 if shows_as_typed(hca) else 16)
-    assert {name: table["size"]
-            for name, table in tables(hca).items()} == before
+
+    reload(hca, num_qp=1 << 17, rdb_per_qp=4, num_mtt=1 << 18)
+    assert tables(hca)["qp"]["size"] == 1 << 17
+    reload(hca, num_qp=1 << 16, num_mtt=1 << 20)
+
+
+def test_a_card_that_cannot_start_gets_its_old_settings(lab):
+    hca = family.card(lab, "tavor")
+    change(hca, "num_qp", 4096)
+    with switched(hca, {"command-fault": "INIT_HCA,action=fail"}):
+        refusal = devlink(hca, "dev reload", check=False)
+    assert "keeps its old" in refusal.stderr
+    assert setting(hca, "num_qp") == (4096 if shows_as_typed(hca) else 65536)
+    assert tables(hca)["qp"]["size"] == 65536
+    change(hca, "num_qp", 65536)
     failing.activate(lab)
     hca.ports[0].wait_state("ACTIVE")
+
+
+def test_fast_reg_is_switched_on_a_running_card(lab):
+    hca, other = lab.hcas
+    resets = stat(hca, "resets")
+    for typed, value in (("on", "1"), ("AUTO", "auto"), ("1", "1")):
+        change(hca, "fast_reg", typed, mode="runtime")
+        assert values(hca, "fast_reg")["runtime"] == value
+    assert values(other, "fast_reg")["runtime"] == "auto"
+
+    mark = hca.guest.mark()
+    refusal = change(hca, "fast_reg", 0, check=False, mode="runtime")
+    assert refusal.status
+    assert "driverinit" in refusal.stderr + hca.guest.log(mark)
+    assert stat(hca, "resets") == resets
+
+    reload(hca)
+    kept = "auto" if shows_as_typed(hca) else "1"
+    assert values(hca, "fast_reg")["runtime"] == kept
+    reload(hca, fast_reg="auto")
+    assert values(hca, "fast_reg")["runtime"] == "auto"
 
 
 def test_the_module_takes_values_as_people_type_them(lab):

@@ -123,8 +123,10 @@ static inline void mthca_set_pre_destroy_cq(struct ib_device *ibdev, int (*op)(s
 
 #ifdef MTHCA_HAVE_PARAM_SET_EXTACK
 #define MTHCA_SET_EXTACK(...)		__VA_ARGS__, struct netlink_ext_ack *extack
+#define mthca_set_param_error(text)	NL_SET_ERR_MSG_MOD(extack, text)
 #else
 #define MTHCA_SET_EXTACK(...)		__VA_ARGS__
+#define mthca_set_param_error(text)	pr_info(KBUILD_MODNAME ": %s\n", text)
 #endif
 
 /* Its value went to validation, and to devlink, as a copy. */

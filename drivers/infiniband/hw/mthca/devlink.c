@@ -40,8 +40,9 @@ static int info_get(struct devlink *devlink, struct devlink_info_req *req,
 	return err;
 }
 
-static struct mthca_settings settings_of(struct mthca_card *card)
+struct mthca_settings mthca_devlink_settings(struct devlink *devlink)
 {
+	struct mthca_card *card = mthca_devlink_card(devlink);
 	struct mthca_settings settings;
 
 	mutex_lock(&card->hca_lock);
@@ -53,14 +54,14 @@ static struct mthca_settings settings_of(struct mthca_card *card)
 /* Show the settings that the card has now. */
 static void show_settings(struct mthca_devlink *link)
 {
-	struct mthca_settings settings = settings_of(link->card);
+	struct mthca_settings settings = mthca_devlink_settings(priv_to_devlink(link));
 
 	devl_assert_locked(priv_to_devlink(link));
 
 	mthca_devlink_params_show(priv_to_devlink(link), &settings);
 }
 
-/* The card goes down only in reload_up(), where the new settings are known. */
+/* The card goes down only in reload_up(), when the new settings are known and have been checked. */
 static int reload_down(struct devlink *devlink, bool netns_change,
 		       enum devlink_reload_action action, enum devlink_reload_limit limit,
 		       struct netlink_ext_ack *extack)
@@ -72,25 +73,33 @@ static int reload_down(struct devlink *devlink, bool netns_change,
 	return -EOPNOTSUPP;
 }
 
+static int restart_card(struct mthca_card *card, const struct mthca_settings *wanted,
+			struct netlink_ext_ack *extack)
+{
+	int err = mthca_card_reload(card, wanted);
+
+	if (err)
+		NL_SET_ERR_MSG_MOD(extack,
+				   "The card cannot start with these settings and keeps its old ones; see the kernel's log");
+	return err;
+}
+
 static int reload_up(struct devlink *devlink, enum devlink_reload_action action,
 		     enum devlink_reload_limit limit, u32 *actions_performed,
 		     struct netlink_ext_ack *extack)
 {
 	struct mthca_devlink *link = devlink_priv(devlink);
-	struct mthca_settings wanted = settings_of(link->card);
+	struct mthca_settings wanted = mthca_devlink_settings(devlink);
 	int err;
 
-	mthca_devlink_params_read(devlink, &wanted);
-	err = mthca_card_reload(link->card, &wanted);
+	err = mthca_devlink_params_read(devlink, &wanted, extack) ?:
+	      restart_card(link->card, &wanted, extack);
 	if (MTHCA_CAN_CORRECT_PARAMS)
 		show_settings(link);
 	mthca_devlink_resources_show(devlink, link->resources);
 	mthca_devlink_health_update(link);
 
 	*actions_performed = BIT(action);
-	if (err)
-		NL_SET_ERR_MSG_MOD(extack,
-				   "The card cannot start with these settings and keeps its old ones; see the kernel's log");
 	return err;
 }
 

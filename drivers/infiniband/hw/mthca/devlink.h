@@ -43,6 +43,7 @@ int mthca_devlink_add(struct mthca_card *card);
 void mthca_devlink_started(struct mthca_card *card);
 void mthca_devlink_remove(struct mthca_card *card);
 struct mthca_card *mthca_devlink_card(struct devlink *devlink);
+struct mthca_settings mthca_devlink_settings(struct devlink *devlink);
 
 /* devlink_health.c */
 int mthca_devlink_health_add(struct mthca_devlink *link);
@@ -54,7 +55,8 @@ void mthca_devlink_show_health(struct mthca_card *card);
 int mthca_devlink_params_add(struct devlink *devlink);
 void mthca_devlink_params_remove(struct devlink *devlink);
 void mthca_devlink_params_show(struct devlink *devlink, struct mthca_settings *settings);
-void mthca_devlink_params_read(struct devlink *devlink, struct mthca_settings *settings);
+int mthca_devlink_params_read(struct devlink *devlink, struct mthca_settings *settings,
+			      struct netlink_ext_ack *extack);
 
 /* devlink_resources.c */
 void mthca_devlink_resources_show(struct devlink *devlink,

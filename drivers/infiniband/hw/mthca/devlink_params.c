@@ -50,12 +50,47 @@ static void format_setting(struct mthca_settings *settings, u32 id,
 		snprintf(value->vstr, sizeof(value->vstr), "%d", number);
 }
 
-/* Whether all tables fit together is known only when the card is reloaded. */
+static void show_setting(struct devlink *devlink, struct mthca_settings *settings, u32 id)
+{
+	union devlink_param_value value;
+
+	format_setting(settings, id, &value);
+	devl_param_driverinit_value_set(devlink, id, mthca_param_value_out(&value));
+}
+
+static int check_tables(struct mthca_card *card, const struct mthca_sizes *sizes, char *why)
+{
+	lockdep_assert_held(&card->hca_lock);
+
+	/* The card's limits are known once it has a device. */
+	return card->dev ? mthca_tables_check(card->hca, sizes, why) : 0;
+}
+
+/* The others may be changed before the reload, so a size is refused only if none would help. */
+static int check_alone(struct mthca_card *card, struct mthca_settings *settings, u32 id, char *why)
+{
+	struct mthca_settings alone = {};
+	int *segment = &alone.sizes.log_mtts_per_seg;
+	char ignored[MTHCA_MISFIT_SIZE];
+	int err;
+
+	*segment = settings->sizes.log_mtts_per_seg;
+	*size_of(&alone, id) = *size_of(settings, id);
+	err = check_tables(card, &alone.sizes, why);
+	if (!err || id != SIZE_ID(num_mtt))
+		return err;
+
+	for (*segment = 1; *segment <= MTHCA_MAX_LOG_SEGMENT; ++*segment)
+		if (!check_tables(card, &alone.sizes, ignored))
+			return 0;
+	return err;
+}
+
 static int check_size(struct mthca_card *card, struct mthca_settings *settings, u32 id,
 		      struct netlink_ext_ack *extack)
 {
-	int size = *size_of(settings, id), err = 0;
-	struct mthca_misfit misfit;
+	int size = *size_of(settings, id), err;
+	char why[MTHCA_MISFIT_SIZE];
 
 	if (id == SIZE_ID(log_mtts_per_seg) && (size < 1 || size > MTHCA_MAX_LOG_SEGMENT)) {
 		NL_SET_ERR_MSG_MOD(extack, "log_mtts_per_seg must be from 1 to 5");
@@ -66,14 +101,9 @@ static int check_size(struct mthca_card *card, struct mthca_settings *settings, 
 		return -EINVAL;
 	}
 
-	/* The card's limits are known once it has a device. */
-	if (READ_ONCE(card->dev))
-		err = mthca_tables_check(card->hca, &settings->sizes, &misfit);
+	err = check_alone(card, settings, id, why);
 	if (err)
-		NL_SET_ERR_MSG_FMT_MOD(extack, "%s %u is %s this card's limit of %u",
-				       misfit.parameter, misfit.value,
-				       misfit.value > misfit.limit ? "above" : "below",
-				       misfit.limit);
+		NL_SET_ERR_MSG_FMT_MOD(extack, "%s", why);
 	return err;
 }
 
@@ -122,6 +152,52 @@ static int set_cq_autosize(struct devlink *devlink, u32 id,
 	return started ? 0 : -ENODEV;
 }
 
+static int get_fast_reg(struct devlink *devlink, u32 id,
+			MTHCA_GET_EXTACK(struct devlink_param_gset_ctx *context))
+{
+	struct mthca_settings settings = mthca_devlink_settings(devlink);
+
+	format_setting(&settings, id, &context->val);
+	return 0;
+}
+
+/* Consumers learn whether there is fast registration at all when the device arrives. */
+static int change_fast_reg(struct mthca_card *card, const char *text)
+{
+	enum mthca_fast_reg *setting, wanted;
+	int err = mthca_fast_reg_parse(text, &wanted);
+
+	if (err)
+		return err;
+
+	mutex_lock(&card->lock);
+	setting = &card->hca->settings.fast_reg;
+	if (wanted != MTHCA_FAST_REG_OFF && *setting != MTHCA_FAST_REG_OFF)
+		WRITE_ONCE(*setting, wanted);
+	else if (wanted != *setting)
+		err = -EOPNOTSUPP;
+	mutex_unlock(&card->lock);
+	return err;
+}
+
+static int set_fast_reg(struct devlink *devlink, u32 id,
+			MTHCA_SET_EXTACK(struct devlink_param_gset_ctx *context))
+{
+	int err = change_fast_reg(mthca_devlink_card(devlink), context->val.vstr);
+	struct mthca_settings settings;
+
+	if (err) {
+		mthca_set_param_error("fast_reg goes to or from 0 only by cmode driverinit");
+		return err;
+	}
+
+	/* So that a reload for some other reason does not undo it. */
+	settings = mthca_devlink_settings(devlink);
+	if (MTHCA_CAN_CORRECT_PARAMS)
+		show_setting(devlink, &settings, id);
+	return 0;
+}
+
 #define AT_RELOAD(id, name, type) \
 	DEVLINK_PARAM_DRIVER(id, name, DEVLINK_PARAM_TYPE_##type,	\
 			     BIT(DEVLINK_PARAM_CMODE_DRIVERINIT), NULL, NULL, validate_setting)
@@ -132,7 +208,9 @@ static const struct devlink_param params[] = {
 			     BIT(DEVLINK_PARAM_CMODE_RUNTIME), get_cq_autosize, set_cq_autosize,
 			     NULL),
 	AT_RELOAD(MTU_CAP, "mtu_cap", STRING),
-	AT_RELOAD(FAST_REG, "fast_reg", STRING),
+	DEVLINK_PARAM_DRIVER(FAST_REG, "fast_reg", DEVLINK_PARAM_TYPE_STRING,
+			     BIT(DEVLINK_PARAM_CMODE_RUNTIME) | BIT(DEVLINK_PARAM_CMODE_DRIVERINIT),
+			     get_fast_reg, set_fast_reg, validate_setting),
 	SIZE(num_qp), SIZE(rdb_per_qp), SIZE(num_cq), SIZE(num_mcg), SIZE(num_mpt), SIZE(num_mtt),
 	SIZE(num_udav), SIZE(fmr_reserved_mtts), SIZE(log_mtts_per_seg),
 };
@@ -156,25 +234,32 @@ void mthca_devlink_params_remove(struct devlink *devlink)
 void mthca_devlink_params_show(struct devlink *devlink, struct mthca_settings *settings)
 {
 	const struct devlink_param *param;
-	union devlink_param_value value;
 
-	for (param = params; param < params + ARRAY_SIZE(params); param++) {
-		if (!applies_at_reload(param))
-			continue;
-		format_setting(settings, param->id, &value);
-		devl_param_driverinit_value_set(devlink, param->id, mthca_param_value_out(&value));
-	}
+	for (param = params; param < params + ARRAY_SIZE(params); param++)
+		if (applies_at_reload(param))
+			show_setting(devlink, settings, param->id);
 }
 
-/* Change @settings to what the administrator has asked for. */
-void mthca_devlink_params_read(struct devlink *devlink, struct mthca_settings *settings)
+/* Change @settings to what the administrator has asked for.  Fails if the card has no room. */
+int mthca_devlink_params_read(struct devlink *devlink, struct mthca_settings *settings,
+			      struct netlink_ext_ack *extack)
 {
+	struct mthca_card *card = mthca_devlink_card(devlink);
 	const struct devlink_param *param;
 	union devlink_param_value value;
+	char why[MTHCA_MISFIT_SIZE];
+	int err;
 
 	for (param = params; param < params + ARRAY_SIZE(params); param++)
 		if (applies_at_reload(param) &&
 		    !devl_param_driverinit_value_get(devlink, param->id, &value))
 			parse_setting(settings, param->id, &value);
 	mthca_sizes_reconcile(&settings->sizes);
+
+	mutex_lock(&card->hca_lock);
+	err = check_tables(card, &settings->sizes, why);
+	mutex_unlock(&card->hca_lock);
+	if (err)
+		NL_SET_ERR_MSG_FMT_MOD(extack, "%s", why);
+	return err;
 }

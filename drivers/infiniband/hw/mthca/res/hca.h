@@ -82,8 +82,6 @@ static inline u32 mthca_reads_in(const struct mthca_hca *hca)
 int mthca_firmware_start(struct mthca_hca *hca);
 int mthca_firmware_resume(struct mthca_hca *hca);
 void mthca_firmware_stop(struct mthca_hca *hca);
-int mthca_tables_check(const struct mthca_hca *hca, const struct mthca_sizes *sizes,
-		       struct mthca_misfit *misfit);
 int mthca_tables_start(struct mthca_hca *hca);
 int mthca_tables_resume(struct mthca_hca *hca);
 void mthca_tables_stop(struct mthca_hca *hca);
@@ -96,6 +94,10 @@ int mthca_events_start(struct mthca_hca *hca);
 int mthca_events_resume(struct mthca_hca *hca);
 void mthca_events_stop(struct mthca_hca *hca);
 
+/* What netlink can return, behind the module's name. */
+#define MTHCA_MISFIT_SIZE 70
+
+int mthca_tables_check(const struct mthca_hca *hca, const struct mthca_sizes *sizes, char *why);
 void mthca_tables_trim(struct mthca_hca *hca);
 void mthca_events_pause(struct mthca_hca *hca);
 void mthca_resources_free(struct mthca_hca *hca);

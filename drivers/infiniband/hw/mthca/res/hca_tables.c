@@ -6,8 +6,11 @@
 
 /* The card keeps about 8 bytes for each page of ICM; this is far more. */
 #define MAX_AUX_FRACTION 16
+/* Each port has QP0, QP1 and their CQ, besides a PD. */
+#define MANAGEMENT_RINGS 3
 
-static int plan_tables(struct mthca_hca *hca, struct mthca_profile *profile)
+static int lay_out_tables(const struct mthca_hca *hca, const struct mthca_sizes *sizes,
+			  struct mthca_profile *profile, char *why)
 {
 	struct mthca_space space = { hca->ddr_start, hca->fw.ddr_limit };
 	struct mthca_misfit misfit;
@@ -16,29 +19,49 @@ static int plan_tables(struct mthca_hca *hca, struct mthca_profile *profile)
 	if (hca->chip->memfree)
 		space = (struct mthca_space){ 0, hca->caps.icm_bytes };
 
-	err = mthca_plan_profile(profile, &hca->settings.sizes, &hca->caps,
-				 hca->chip->memfree, space, &misfit);
+	err = mthca_plan_profile(profile, sizes, &hca->caps, hca->chip->memfree, space, &misfit);
 	if (err == -EINVAL)
-		dev_err(hca->log->dev, "%s %u is %s the limit of %u for this card\n",
-			misfit.parameter, misfit.value,
-			misfit.value > misfit.limit ? "above" : "below", misfit.limit);
+		snprintf(why, MTHCA_MISFIT_SIZE, "%s %u is %s the limit of %u for this card",
+			 misfit.parameter, misfit.value,
+			 misfit.value > misfit.limit ? "above" : "below", misfit.limit);
 	else if (err)
-		dev_err(hca->log->dev,
-			"the tables exceed the card's %llu KiB; lower num_mtt, num_qp, num_mpt and num_cq\n",
-			(space.end - space.start) / SZ_1K);
+		snprintf(why, MTHCA_MISFIT_SIZE,
+			 "the tables exceed the card; lower num_mtt, num_qp, num_mpt and num_cq");
 	return err;
 }
 
-/* Whether the firmware allows each of @sizes, if it had the room.  Returns 0 or -EINVAL. */
-int mthca_tables_check(const struct mthca_hca *hca, const struct mthca_sizes *sizes,
-		       struct mthca_misfit *misfit)
+static int plan_tables(struct mthca_hca *hca, struct mthca_profile *profile)
 {
-	const struct mthca_space endless = { 0, U64_MAX };
-	struct mthca_profile profile;
-	int err;
+	char why[MTHCA_MISFIT_SIZE];
+	int err = lay_out_tables(hca, &hca->settings.sizes, profile, why);
 
-	err = mthca_plan_profile(&profile, sizes, &hca->caps, hca->chip->memfree, endless, misfit);
-	return err == -EINVAL ? err : 0;
+	if (err)
+		dev_err(hca->log->dev, "%s\n", why);
+	return err;
+}
+
+static int check_own_needs(const struct mthca_hca *hca, const struct mthca_extent *table,
+			   const char *name, int size, char *why)
+{
+	u32 rings = hca->eqs.count + MANAGEMENT_RINGS * hca->caps.ports;
+
+	if (!size || table->entries - table->reserved > rings + hca->caps.ports)
+		return 0;
+
+	snprintf(why, MTHCA_MISFIT_SIZE, "%s %d leaves no room for the driver's own %u rings", name,
+		 size, rings);
+	return -EINVAL;
+}
+
+/* Returns 0 if a card that has been started could have tables of @sizes, or says @why not. */
+int mthca_tables_check(const struct mthca_hca *hca, const struct mthca_sizes *sizes, char *why)
+{
+	struct mthca_profile profile;
+	const struct mthca_extent *table = profile.table;
+
+	return lay_out_tables(hca, sizes, &profile, why) ?:
+	       check_own_needs(hca, &table[MTHCA_TABLE_MPT], "num_mpt", sizes->num_mpt, why) ?:
+	       check_own_needs(hca, &table[MTHCA_TABLE_MTT], "num_mtt", sizes->num_mtt, why);
 }
 
 /* Returns the size of the auxiliary area in pages, or a negative errno. */

@@ -201,7 +201,7 @@ static int plan_profile(struct mthca_profile *profile, struct request *req,
 	for (knob = knobs; knob < knobs + ARRAY_SIZE(knobs); knob++) {
 		u32 allowed = clamp_t(u32, *knob->value, knob->least, knob->most);
 
-		if (!culprit && allowed != *knob->value) {
+		if (!culprit && *knob->value && allowed != *knob->value) {
 			culprit = knob;
 			blame(misfit, knob, allowed);
 		}
@@ -222,7 +222,7 @@ static int plan_profile(struct mthca_profile *profile, struct request *req,
 /**
  * mthca_plan_profile() - lay out the card's tables
  * @profile: the result
- * @sizes: the corrected module parameters
+ * @sizes: the corrected module parameters; a table of size 0 gets the least that it can have
  * @caps: the card's limits
  * @memfree: the card's generation
  * @space: the addresses to use
