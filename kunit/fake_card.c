@@ -149,7 +149,7 @@ struct fake_card *mthca_fake_card(struct kunit *test)
 	card->dev = mthca_verbs_alloc(&card->hca);
 	KUNIT_ASSERT_NOT_NULL(test, card->dev);
 	card->dev->cq_debugfs = ERR_PTR(-ENODEV);
-	card->dev->trial.trusted = true;
+	card->dev->trial.passed = true;
 	card->dev->mtu_cap = IB_MTU_2048;
 	card->pd.ibpd.device = &card->dev->ibdev;
 	card->cq.ibcq.device = &card->dev->ibdev;

@@ -87,6 +87,8 @@ static int query_device(struct ibv_context *ibcontext,
 	if (err)
 		return err;
 
+	/* The legacy query shows what only the kernel's consumers get. */
+	attr->orig_attr.device_cap_flags &= ~IBV_DEVICE_MEM_MGT_EXTENSIONS;
 	version = reply.base.fw_ver;
 	snprintf(attr->orig_attr.fw_ver, sizeof(attr->orig_attr.fw_ver), "%u.%u.%u",
 		 (u16)(version >> 32), (u16)(version >> 16), (u16)version);

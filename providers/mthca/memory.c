@@ -112,6 +112,9 @@ static int refuse_region(struct ibv_context *ibcontext, int err, size_t bytes, i
 	    !(access & IBV_ACCESS_LOCAL_WRITE))
 		return mthca_refuse(context, err, "access %#x must be %#x, with local writes",
 				    access, access | IBV_ACCESS_LOCAL_WRITE);
+	if (err == EINVAL && (access & IBV_ACCESS_ZERO_BASED))
+		return mthca_refuse(context, err,
+				    "a zero-based region needs a page boundary, and no iova");
 	return mthca_refuse(context, err, "cannot register %zu bytes with access %#x: %s", bytes,
 			    access, mthca_explain(err));
 }

@@ -6,35 +6,42 @@ import re
 
 import pytest
 
+from harness.admission import pd_owners, refused, set_fast_reg, verdict
 from harness.cq_lab import PARAMETERS, driver_counter, quiet_lab, stat, switched
 from harness.cq_stress import Stress
 from harness.failing import activate
 from harness.fast_reg import driver_without
-from harness.verbs import Object, Refused, State, completions, connect
+from harness.provider import check
+from harness.scenarios import fields
+from harness.verbs import Object, Qp, Refused, State, Type, completions, connect
 from harness.waiting import eventually
 from lab import Card, Host
 
 pytest_plugins = ["harness.verbs_fixtures"]
 
-MEM_MGT_EXTENSIONS = 1 << 21
 SEND_WITH_INV = 9
 SOFTIRQ = 0
 soak = pytest.mark.soak
-EVERY_CHECK = rb"(?s)\t\tif \(status < 0 \|\| !is_to.*?\t\treturn 0;\n"
+EVERY_CHECK = rb"(?s)\tfor \(check = checks;.*?\n\t}\n"
 # The model's switch for each way of failing, and the check that sees it
 FLAWS = {"sync-keeps-keys": "invalidation", "nop-completes-early": "nop-order",
          "nop-never-completes": "nop-order", "remap-keeps-rights": "rights",
          "remap-keeps-page-size": "page-size"}
+ALWAYS, IF_TOLD, NEVER = (1, "auto"), (1,), ()
+# With which fast_reg each module gets a QP: as a client (0), as a server (1)
+CONSUMERS = {
+    **dict.fromkeys(("9pnet_rdma", "ib_ipoib", "ib_srp", "rds_rdma", "smc"),
+                    {0: ALWAYS}),
+    **dict.fromkeys(("ib_isert", "ib_srpt", "nvmet_rdma"), {1: ALWAYS}),
+    **dict.fromkeys(("ib_iser", "nvme_rdma"), {0: IF_TOLD}),
+    "rpcrdma": {0: IF_TOLD, 1: ALWAYS}, "rtrs_core": {0: NEVER},
+    "cifs": {0: NEVER}, "ksmbd": {1: NEVER}, "smbdirect": {0: NEVER, 1: NEVER}}
 
 
 @pytest.fixture(scope="module")
 def lab():
     with quiet_lab(("arbel", "tavor"), params={}, cpus=1) as lab:
         yield lab
-
-
-def verdict(hca):
-    return hca.guest.read(f"{hca.sysfs}/infiniband/*/fast_reg")
 
 
 def reload(lab, **how):
@@ -78,6 +85,12 @@ def test_a_pooled_cq_takes_the_flush_of_all_its_qps(hca, card):
     assert not stat(hca, "cq-overruns")
 
 
+def test_libmthca_has_zero_based_regions_and_no_extensions(hca):
+    """No driver has a say in what the legacy query shows."""
+    found = fields(check(hca, "flags", rereg=0))
+    assert (found["legacy"], found["extended"]) == ("1", "0")
+
+
 def try_a_region(server, hca):
     """Return the errnos of a fast region, and of a key to all memory."""
     codes = []
@@ -97,6 +110,45 @@ def test_a_sound_card_passes(server, hca):
     assert verdict(hca) == "passed"
 
 
+def admits(card, module, server):
+    """Debian builds neither RTRS nor SMB Direct, so a PD takes their names."""
+    card.verbs.guest.run(
+        f"printf {module} >/sys/module/verbs_kernel/parameters/alias")
+    cq, pd = card.cq(), Object(card, "pd", alias=1)
+    try:
+        Qp(card, Type.RC, cq, cq, None, pd=pd.handle, max_send_wr=4,
+           max_send_sge=1, max_rdma_ctxs=server).destroy()
+    except Refused as refusal:
+        assert refusal.errno == errno.EOPNOTSUPP
+        return False
+    finally:
+        pd.destroy()
+    return True
+
+
+def test_each_of_the_kernels_consumers_is_admitted_or_refused(hca, card):
+    for setting in (1, "auto"):
+        set_fast_reg(hca, setting)
+        for module, ends in CONSUMERS.items():
+            for server, admitted_with in ends.items():
+                assert admits(card, module, server) == (
+                    setting in admitted_with), (module, server, setting)
+    assert sorted(refused(hca)) == sorted(
+        f"{module} {'invites' if ends.get(0) else 'needs'}_invalidation"
+        for module, ends in CONSUMERS.items()
+        if any("auto" not in settings for settings in ends.values()))
+
+
+def test_no_consumer_of_debians_kernel_is_missing_from_that_list(lab):
+    assert pd_owners("debian") - {"ib_core"} <= CONSUMERS.keys()
+
+
+@soak
+@pytest.mark.parametrize("name", ["debian-6.1", "newest"])
+def test_nor_is_one_of_the_other_kernels(name):
+    assert pd_owners(name) - {"ib_core"} <= CONSUMERS.keys()
+
+
 @pytest.fixture
 def flawed(lab, request):
     for hca in lab.hcas:
@@ -107,13 +159,13 @@ def flawed(lab, request):
     reload(lab)
 
 
-def assert_caught(lab, server, check):
+def assert_caught(lab, server, name):
     for hca in lab.hcas:
         assert verdict(hca) == "untried"
         mark = hca.guest.mark()
         assert try_a_region(server, hca) == [errno.EOPNOTSUPP, errno.EPERM]
-        assert verdict(hca) == f"failed {check}"
-        assert f'fails the check "{check}"' in hca.guest.log(mark)
+        assert verdict(hca) == f"failed {name}"
+        assert f'fails the check "{name}"' in hca.guest.log(mark)
 
 
 @pytest.mark.parametrize("flawed", [
@@ -127,7 +179,7 @@ def test_a_flawed_card_is_refused(lab, server, flawed):
 @soak
 @pytest.mark.parametrize("flawed", FLAWS, indirect=True)
 def test_no_flaw_is_caught_without_the_checks(lab, server, flawed):
-    reload(lab, module=driver_without(trial=EVERY_CHECK))
+    reload(lab, module=driver_without(loopback=EVERY_CHECK))
     with pytest.raises(AssertionError):
         assert_caught(lab, server, flawed)
     assert verdict(lab.hcas[0]) == "passed"
@@ -153,9 +205,7 @@ def test_fast_reg_is_offered_only_where_it_works(boot):
     guest, (hidden, memfree) = lab.guests[0], lab.hcas
 
     def offered(hca):
-        info = guest.out(f"ibv_devinfo -v -d {hca.name}")
-        flags = re.search(r"device_cap_flags:\s*(\w+)", info)[1]
-        return bool(int(flags, 16) & MEM_MGT_EXTENSIONS)
+        return "MEM_MGT_EXTENSIONS" in guest.out(f"rdma -d dev show {hca.name}")
 
     for spelling, shown in (("AUTO", "auto"), ("on", "Y"), ("n", "N")):
         mark = guest.mark()

@@ -9,7 +9,8 @@ import re
 
 import pytest
 
-from harness.cq_lab import driver_counter, switched
+from harness.admission import refused, set_fast_reg
+from harness.cq_lab import driver_counter, stat, switched
 from harness.ulps import fio, iser, nfs, nvme, srp
 from harness.ulps.pairs import GENERATIONS, MIB, ends
 from lab import Card, Host, Lab
@@ -63,6 +64,48 @@ class TestWithOneHostAtItsDefaults:
         assert len(re.findall(
             f"{plain.hca.pci}: {client} is refused: .*invalidate.*fast_reg=1",
             plain.guest.log())) == 1
+
+    @one_generation("memfree")
+    def test_its_nvme_host_is_let_in_and_out_under_load(self, lab, generation):
+        client, server = ends(lab, generation)
+        resets = stat(client.hca, "resets")
+        with nvme.exported(client, server, SIZE) as connect:
+            assert client.run(connect, 30, check=False).status
+        assert "nvme_rdma invites_invalidation" in refused(client.hca)
+
+        set_fast_reg(client.hca, 1)
+        assert not refused(client.hca)
+        with nvme.disk(client, server, SIZE) as path:
+            job = fio.start(client, path, SIZE, block=4096)
+            set_fast_reg(client.hca, "auto")
+            fio.finish(job, SIZE)
+            fio.verify(client, path, SIZE, block=4096)
+        with nvme.exported(client, server, SIZE) as connect:
+            assert client.run(connect, 30, check=False).status
+        assert stat(client.hca, "resets") == resets
+
+    @one_generation("tavor")
+    def test_its_iser_is_admitted_with_a_global_key(self, lab, generation):
+        """The same target does invalidate for the usual initiator."""
+        client, server = ends(lab, generation)
+
+        def invalidations(option):
+            before = [driver_counter(server.hca, "send_with_inv_as_send"),
+                      driver_counter(client.hca, "invalidations")]
+            client.run(f"modprobe ib_iser {option}")
+            with iser.disk(client, server, SIZE) as path:
+                fio.verify(client, path, SIZE)
+            client.until("modprobe -r ib_iser")
+            assert driver_counter(client.hca, "invalidations") > before[1]
+            return driver_counter(server.hca,
+                                  "send_with_inv_as_send") - before[0]
+
+        client.until("modprobe -r ib_iser")
+        assert not invalidations("always_register=N")
+        assert not [line for line in refused(client.hca) if "ib_iser" in line]
+        set_fast_reg(client.hca, 1)
+        assert invalidations("")
+        set_fast_reg(client.hca, "auto")
 
     @one_generation("tavor")
     @pytest.mark.parametrize("protocol", [nfs, nvme, iser],

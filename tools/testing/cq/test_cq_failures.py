@@ -137,6 +137,22 @@ def test_a_cq_that_cannot_grow_says_so_once(owners, kind):
         assert cq.on_card("slots") == 512
 
 
+@generations
+def test_a_cq_that_could_not_grow_is_tried_again(owners, kind):
+    with parameter(owners.lab, "cq_autosize", 1), \
+            owners.cq(kind, 15, qps=0) as cq:
+        commands = stat(cq.hca, "command-RESIZE_CQ")
+        cq.fault("fail,count=0")
+        cq.run("qp qp=0", "qp qp=1")
+        cq.write(5)
+        eventually(lambda: stat(cq.hca, "command-RESIZE_CQ") > commands + 3)
+        assert (cq.on_card("slots"), cq.health()) == (16, "short_of_memory")
+        cq.hca.set("command-fault", "")
+        eventually(lambda: (cq.on_card("slots"), cq.health()), (512, "good"))
+        cq.write(50)
+        cq.drain()
+
+
 def time_out(owners, kind, action):
     """The card is stopped before either ring goes, and nothing is lost."""
     with owners.cq(kind, 15) as cq, switched(cq.hca, {"pause-sends": False}):

@@ -152,6 +152,7 @@ def test_autosize_keeps_to_the_floor_and_the_limit(lab, owners, kind):
         cq.run(*(request("qp", qp=n, depth=16384) for n in range(5)))
         assert cq.on_card("slots") == MAX_CQE + 1
         assert cq.guest.log(mark).count("may overrun") == 1
+        assert cq.health() == "too_many_queues"
         cq.run(*(request("destroy_qp", qp=n) for n in range(5)))
         assert cq.on_card("slots") == 1024
 
@@ -166,6 +167,7 @@ def test_an_overrun_is_loud(lab, owners, kind, owner):
         cq.post_writes(20)
         eventually(lambda: stat(cq.hca, "cq-overruns"), overruns + 1)
         eventually(lambda: "overr" in cq.guest.log(mark), True)
+        assert cq.health() == "overrun"
         eventually(lambda: cq.state("cq_errors"), int(owner != "no-handler"))
         assert cq.resize(63)
         cq.poll(15)

@@ -8,6 +8,7 @@ all completions is known.
 
 import collections
 import contextlib
+import json
 import re
 import shlex
 from collections.abc import Iterator
@@ -226,6 +227,12 @@ class Cq:
     @staticmethod
     def outcome(job: Job) -> int:
         return -int(Module.finish(job)["status"])
+
+    def health(self) -> str:
+        shown = json.loads(self.guest.out(
+            f"rdma -dd -j resource show cq dev {self.hca.name}"))
+        return next(str(cq["drv_health"]) for cq in shown
+                    if cq["drv_hw_cqn"] == self.cqn)
 
     def fault(self, action: str) -> None:
         self.hca.set("command-fault", f"RESIZE_CQ,action={action}")

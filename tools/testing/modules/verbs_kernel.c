@@ -188,11 +188,16 @@ static void *make_card(struct kit_request *req, struct object *object)
 	return card;
 }
 
+static char alias[MODULE_NAME_LEN];
+module_param_string(alias, alias, sizeof(alias), 0600);
+MODULE_PARM_DESC(alias, "The module that a PD made with alias=1 seems to belong to");
+
 static void *make_pd(struct kit_request *req, struct object *object)
 {
 	bool remote = kit_arg(req, "remote", 0);
-	struct ib_pd *pd = ib_alloc_pd(object->card->kit.device,
-				       remote ? IB_PD_UNSAFE_GLOBAL_RKEY : 0);
+	struct ib_pd *pd = __ib_alloc_pd(object->card->kit.device,
+					 remote ? IB_PD_UNSAFE_GLOBAL_RKEY : 0,
+					 kit_arg(req, "alias", 0) ? alias : KBUILD_MODNAME);
 
 	if (!IS_ERR(pd) && remote) {
 		kit_report(req, "lkey", pd->local_dma_lkey);
@@ -280,6 +285,8 @@ static void *make_qp(struct kit_request *req, struct object *object)
 		.cap.max_send_sge = kit_arg(req, "max_send_sge", 0),
 		.cap.max_recv_sge = kit_arg(req, "max_recv_sge", 0),
 		.cap.max_inline_data = kit_arg(req, "max_inline_data", 0),
+		.cap.max_rdma_ctxs = kit_arg(req, "max_rdma_ctxs", 0),
+		.port_num = kit_arg(req, "max_rdma_ctxs", 0) ? 1 : 0,
 	};
 	struct ib_qp *qp;
 

@@ -139,6 +139,14 @@ def test_a_region_can_be_registered_again(hca):
     assert "done" in check(hca, "reregister")
 
 
+def test_access_flags_are_honoured_or_refused(hca):
+    text = check(hca, "flags")
+    accepted = {int(flag, 16) for flag in re.findall(r"accepted: (\w+)", text)}
+    # Remote reads and atomics, windows, zero-based, huge pages; the optional
+    assert accepted == {1 << n for n in (2, 3, 4, 5, 7, *range(20, 30))}
+    assert (fields(text)["legacy"], fields(text)["extended"]) == ("0", "0")
+
+
 @pytest.mark.parametrize("options", INTERFACES.values(), ids=list(INTERFACES))
 def test_the_data_path_makes_no_system_call(hca, options):
     check(hca, "quiet", "strace -f -o /tmp/calls", **options)

@@ -19,6 +19,7 @@ from lab import Card, Host, Lab
 
 STALE_KEYS = ("old-pages", "new-pages", "nothing")
 NEW = 7
+ZERO_BASED, ON_DEMAND = 1 << 5, 1 << 6
 
 
 def start(kernel_name, kinds):
@@ -89,6 +90,16 @@ class TestRules:
             assert rig.reaches(key, opcode=Op.READ) == (access == REMOTE_READ)
             assert rig.reaches(key) == bool(access & REMOTE_WRITE)
             rig.execute(add(Op.LOCAL_INV, key=key))
+
+    def test_no_access_flag_is_ignored(self, rig):
+        rig.map(offset=100)
+        for flag in (ZERO_BASED, ON_DEMAND):
+            reply = rig.offer(add(Op.REG_MR, access=LOCAL_WRITE | flag))
+            assert reply["status"] == -errno.EINVAL
+        key = rig.map()
+        rig.execute(add(Op.REG_MR,
+                        access=LOCAL_WRITE | REMOTE_WRITE | ZERO_BASED))
+        assert rig.reaches(key, address=0)
 
     def test_next_request_may_use_the_key(self, rig):
         rig.call("fill", byte=3)

@@ -9,7 +9,8 @@ import pytest
 from harness import family
 from harness.verbs import (SPACES, Layout, Object, Opcode, Refused, Server,
                            Type, completions, connect, exchange, switched)
-from lab import CARDS, Lab, pair
+from lab import CARDS, Card, Host, Lab, cache, pair
+from lab.spec import PROVIDERS
 
 pytest_plugins = ["harness.verbs_fixtures"]
 SMALL = {"num_qp": 2048, "num_cq": 512, "num_mpt": 2048, "num_mtt": 1 << 12,
@@ -113,8 +114,21 @@ def test_counts_of_the_default_tables(boot, kind, space):
     for verb in (("qp", "cq", "pd", "mr") if space == "user"
                  else ("qp", "cq", "pd") if kind == "tavor" else ("pd",)):
         with server.session(space) as verbs:
-            # A mem-free context has doorbell records for 16,384 queues.
+            # A mem-free context has doorbell records for some 16,000 queues.
             assert_reachable([verbs.open(lab.hcas[0]) for _ in range(6)], verb)
+
+
+@soak
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_the_manual_has_the_qps_of_a_mem_free_context(boot, provider):
+    lab = boot([Host([Card("arbel")], provider=provider, memory_mib=2048,
+                     params={"cq_autosize": 0})], up="driver")
+    with Server(lab.guests[0]).session("user") as verbs:
+        count = create_until_refused(creator(verbs.open(lab.hcas[0]), "qp"))
+    manual = cache.CHECKOUT / "Documentation/infiniband/mthca/limits.rst"
+    whose = "our provider" if provider == "ours" else "libmthca"
+    text = " ".join(manual.read_text().split())
+    assert f"{count:,} QPs under {whose}" in text
 
 
 def test_count_of_multicast_groups(verbs, near):

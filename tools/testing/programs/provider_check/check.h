@@ -53,5 +53,6 @@ void call_survivor(void);
 void refusals(void);
 void commands(void);
 void reregister(void);
+void access_flags(void);
 
 #endif

@@ -160,6 +160,7 @@ int main(int argc, char **argv)
 		{ "join", join }, { "shake", shake }, { "quiet", quiet }, { "memlock", memlock },
 		{ "survive", survive }, { "call", call_survivor }, { "refusals", refusals },
 		{ "commands", commands }, { "reregister", reregister }, { "forked", forked },
+		{ "flags", access_flags },
 	};
 
 	setlinebuf(stdout);

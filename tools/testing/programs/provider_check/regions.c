@@ -1,13 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* reregister	Change a region's rights, PD and memory, and see what an RDMA write can reach. */
+/*
+ * reregister	Change a region's rights, PD and memory, and see what an RDMA write can reach.
+ * flags	Likewise for its other access flags.  With rereg=0, libmthca can do this.
+ */
+#include <stdalign.h>
+
 #include "check.h"
 
 #define WRITABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
 
-static uint64_t first[512], second[512];
+/* A page begins here on any host. */
+static alignas(65536) uint64_t first[512];
+static uint64_t second[512];
 
-/* Whether a write to @target under @key arrives.  A failure breaks its QP. */
-static bool can_write(uint64_t *target, uint32_t key)
+/* Whether a write to @address under @key arrives at @target.  A failure breaks its QP. */
+static bool can_write_at(uintptr_t address, uint64_t *target, uint32_t key)
 {
 	struct ibv_cq *cq = make_cq(1, NULL);
 	struct ibv_qp *qp = make_qp(IBV_QPT_RC, cq, NULL, 1);
@@ -17,7 +24,7 @@ static bool can_write(uint64_t *target, uint32_t key)
 		.num_sge = 1,
 		.opcode = IBV_WR_RDMA_WRITE,
 		.send_flags = IBV_SEND_SIGNALED,
-		.wr.rdma = { (uintptr_t)target, key },
+		.wr.rdma = { address, key },
 	};
 	enum ibv_wc_status status;
 
@@ -28,6 +35,11 @@ static bool can_write(uint64_t *target, uint32_t key)
 	CHECK(status == (*target == memory[0] ? IBV_WC_SUCCESS : IBV_WC_WR_FLUSH_ERR));
 	CHECK(!ibv_destroy_qp(qp) && !ibv_destroy_cq(cq));
 	return !status;
+}
+
+static bool can_write(uint64_t *target, uint32_t key)
+{
+	return can_write_at((uintptr_t)target, target, key);
 }
 
 static int set_rights(struct ibv_mr *region, int access)
@@ -68,4 +80,50 @@ void reregister(void)
 	CHECK(!move(region, second) && can_write(second, region->rkey));
 	CHECK(!can_write(first, key) && !can_write(first, region->rkey));
 	CHECK(!ibv_dereg_mr(region));
+}
+
+static bool is_zero_based(struct ibv_mr *region)
+{
+	bool by_offset = can_write_at(3 * sizeof(*first), first + 3, region->rkey);
+
+	CHECK(can_write(first + 3, region->rkey) == !by_offset);
+	return by_offset;
+}
+
+static int refusal_of(void *start, uint64_t iova, unsigned int access)
+{
+	struct ibv_mr *region = ibv_reg_mr_iova2(pd, start, 64, iova, WRITABLE | access);
+
+	return region ? ibv_dereg_mr(region) : errno;
+}
+
+void access_flags(void)
+{
+	const int zero_based = WRITABLE | IBV_ACCESS_ZERO_BASED;
+	struct ibv_mr *region = NEED(ibv_reg_mr(pd, first, sizeof(first), zero_based));
+	struct ibv_device_attr_ex extended;
+	struct ibv_device_attr legacy;
+
+	CHECK(is_zero_based(region));
+	if (option("rereg", 1)) {
+		CHECK(!set_rights(region, WRITABLE) && !is_zero_based(region));
+		CHECK(!set_rights(region, zero_based) && is_zero_based(region));
+		CHECK(!set_rights(region, zero_based | IBV_ACCESS_REMOTE_READ));
+		CHECK(is_zero_based(region));
+	}
+	CHECK(!ibv_dereg_mr(region));
+
+	CHECK(!refusal_of(first, 0, IBV_ACCESS_ZERO_BASED));
+	CHECK(refusal_of(first, 4096, IBV_ACCESS_ZERO_BASED) == EINVAL);
+	CHECK(refusal_of(first + 1, (uintptr_t)(first + 1), IBV_ACCESS_ZERO_BASED) == EINVAL);
+	for (unsigned int flag = IBV_ACCESS_REMOTE_READ; flag; flag <<= 1)
+		if (!refusal_of(first, (uintptr_t)first, flag))
+			printf("accepted: %#x\n", flag);
+
+	CHECK(!ibv_query_device(context, &legacy));
+	CHECK(!ibv_query_device_ex(context, NULL, &extended));
+	printf("legacy: %d\n", !!(legacy.device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS));
+	printf("extended: %d\n",
+	       !!((extended.orig_attr.device_cap_flags | extended.device_cap_flags_ex) &
+		  IBV_DEVICE_MEM_MGT_EXTENSIONS));
 }

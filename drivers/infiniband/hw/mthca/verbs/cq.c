@@ -100,7 +100,7 @@ void mthca_cq_fail(struct mthca_cq *cq, bool overrun)
 {
 	struct mthca_log *log = mthca_cq_dev(cq)->log;
 
-	if (!mthca_cq_mark_failed(cq))
+	if (!mthca_cq_mark_failed(cq, overrun))
 		return;
 
 	if (overrun) {

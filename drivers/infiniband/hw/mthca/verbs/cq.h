@@ -71,6 +71,7 @@ enum mthca_cq_end {
  * @attached_depth: how many CQEs the attached queues can cause
  * @withholding: consumed CQEs are not reported for now
  * @failed: the card no longer writes to it
+ * @overran: and that is why
  * @wqs: the attached work queues
  * @armed: MTHCA_CQ_ARMED and the flags of the event that the consumer is waiting for, or 0
  * @arm_sequence: counts the card's events; only their handler writes it
@@ -92,6 +93,7 @@ enum mthca_cq_end {
  * @resizes: how often the depth has changed
  * @migrated: the CQEs that were moved then
  * @last_migrated: and those of the last time
+ * @stunted: cq_autosize's last attempt to grow it has failed
  * @cramped: it has been logged that cq_autosize could not make room
  * @silenced: its handler has run for the last time
  * @context: a user CQ's; NULL for a kernel CQ
@@ -120,6 +122,7 @@ struct mthca_cq {
 	u64 attached_depth;
 	bool withholding;
 	bool failed;
+	bool overran;
 	struct rb_root wqs[MTHCA_CQ_TREES];
 	/** @purge_lock: held to remove a queue's completions */
 	struct mutex purge_lock;
@@ -147,6 +150,7 @@ struct mthca_cq {
 	u64 resizes;
 	u64 migrated;
 	u32 last_migrated;
+	bool stunted;
 	bool cramped;
 
 	bool silenced;
@@ -361,6 +365,7 @@ void mthca_cq_retire_rings(struct mthca_cq *cq);
 /* cq_sizing.c */
 u64 mthca_cq_demand(struct mthca_cq *cq);
 void mthca_cq_autosize(struct mthca_cq *cq, bool grow);
+void mthca_regrow_cqs(struct work_struct *work);
 int mthca_cq_follow_floor(void *object);
 int mthca_set_min_cq_depth(struct mthca_dev *dev, u32 entries);
 void mthca_set_cq_autosize(struct mthca_dev *dev, bool on);
@@ -401,7 +406,7 @@ void mthca_cq_change_wq(struct mthca_cq *cq, struct mthca_wq *wq, enum mthca_flu
 void mthca_cq_posted_to_stopped(struct mthca_cq *cq, struct mthca_wq *wq);
 void mthca_cq_hold_wq(struct mthca_cq *cq, struct mthca_wq *wq, u32 ticket);
 void mthca_cq_release_wq(struct mthca_cq *cq, struct mthca_wq *wq, u32 done);
-bool mthca_cq_mark_failed(struct mthca_cq *cq);
+bool mthca_cq_mark_failed(struct mthca_cq *cq, bool overrun);
 void mthca_cq_kick(struct mthca_cq *cq);
 struct ib_wc *mthca_cq_complete_wq(struct mthca_cq *cq, struct mthca_wq *wq, struct ib_wc *wc,
 				   struct ib_wc *end);

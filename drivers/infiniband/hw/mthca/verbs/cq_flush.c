@@ -104,12 +104,14 @@ void mthca_cq_release_wq(struct mthca_cq *cq, struct mthca_wq *wq, u32 done)
 }
 
 /* The card can report nothing more here.  False if that was known. */
-bool mthca_cq_mark_failed(struct mthca_cq *cq)
+bool mthca_cq_mark_failed(struct mthca_cq *cq, bool overrun)
 {
 	unsigned long flags = mthca_cq_lock(cq);
 	struct mthca_wq *wq = NULL;
 	bool news = !cq->failed;
 
+	if (news)
+		cq->overran = overrun;
 	cq->failed = true;
 	if (news && !mthca_cq_is_user(cq))
 		while ((wq = mthca_cq_next_wq(cq, wq)))

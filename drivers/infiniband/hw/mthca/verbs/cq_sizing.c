@@ -3,6 +3,10 @@
 
 #include "cq.h"
 
+/* A CQ that could not grow is tried again after the first, and then ever more rarely. */
+#define FIRST_REGROW_DELAY	(HZ / 4)
+#define LAST_REGROW_DELAY	(4 * HZ)
+
 static bool is_autosized(struct mthca_cq *cq)
 {
 	return !mthca_cq_is_user(cq) && mthca_cq_autosize_is_on(&mthca_cq_dev(cq)->hca->settings);
@@ -43,6 +47,21 @@ static void warn_if_cramped(struct mthca_cq *cq, u64 demand, int err)
 					     cq->hook.cqn, cq->owner, demand, cq->depth);
 }
 
+static void note_growth(struct mthca_cq *cq, int err)
+{
+	struct mthca_dev *dev = mthca_cq_dev(cq);
+	bool before = cq->stunted;
+
+	lockdep_assert_held(&cq->resize_lock);
+
+	WRITE_ONCE(cq->stunted, err);
+	if (!err || before)
+		return;
+
+	WRITE_ONCE(dev->regrow_delay, FIRST_REGROW_DELAY);
+	mod_delayed_work(dev->hca->workqueue, &dev->regrow, FIRST_REGROW_DELAY);
+}
+
 /* Follow the attached queues, upwards only or downwards only.  Context: inside the gate. */
 void mthca_cq_autosize(struct mthca_cq *cq, bool grow)
 {
@@ -63,9 +82,33 @@ void mthca_cq_autosize(struct mthca_cq *cq, bool grow)
 		if (!err)
 			mthca_count(dev->log, MTHCA_CQ_AUTO_RESIZES);
 	}
-	if (grow)
+	if (grow) {
 		warn_if_cramped(cq, demand, err);
+		note_growth(cq, err);
+	}
 	mutex_unlock(&cq->resize_lock);
+}
+
+static int regrow_cq(void *object)
+{
+	struct mthca_cq *cq = object;
+
+	if (!READ_ONCE(cq->stunted))
+		return 0;
+
+	mthca_cq_autosize(cq, true);
+	return READ_ONCE(cq->stunted) ? -EAGAIN : 0;
+}
+
+void mthca_regrow_cqs(struct work_struct *work)
+{
+	struct mthca_dev *dev = container_of(work, struct mthca_dev, regrow.work);
+	unsigned long delay = min_t(unsigned long, 2 * READ_ONCE(dev->regrow_delay),
+				    LAST_REGROW_DELAY);
+
+	WRITE_ONCE(dev->regrow_delay, delay);
+	if (mthca_visit(dev, &dev->cqs, regrow_cq))
+		queue_delayed_work(dev->hca->workqueue, &dev->regrow, delay);
 }
 
 static int grow_to_fit(void *cq)

@@ -12,6 +12,7 @@
 #include "res/hca.h"
 
 struct ib_mad_agent;
+struct mthca_check;
 
 #define MTHCA_ATTRIBUTE_SIZE	64
 #define MTHCA_GUIDS_PER_BLOCK	8
@@ -64,24 +65,28 @@ struct mthca_groups {
 
 /**
  * struct mthca_trial - what the card has shown in loopback
- * @pd: the trial's own, while it runs
- * @trusted: consumers may register memory
- * @failure: the name of the check that the card has failed, if any
- * @waived: it is trusted on the administrator's word alone
+ * @passed: all checks of fast registration
+ * @halfway: those that a limited member of its partitions can make
+ * @failure: the check that the card has failed, if any
+ * @waived: some PD is trusted on the administrator's word alone
  * @deaths: how often the card has died during a check
  * @empty_writes_tried: the next is known
  * @empty_writes_fail: an RDMA write without data breaks its QP
+ * @watcher: hears of the ports' changes
+ * @finish: then makes the checks that are left, if it can
  */
 struct mthca_trial {
 	/** @lock: held for the trial, outside the gate */
 	struct mutex lock;
-	struct ib_pd *pd;
-	bool trusted;
-	const char *failure;
+	bool passed;
+	bool halfway;
+	const struct mthca_check *failure;
 	bool waived;
 	unsigned int deaths;
 	bool empty_writes_tried;
 	bool empty_writes_fail;
+	struct ib_event_handler watcher;
+	struct delayed_work finish;
 };
 
 /**
@@ -138,6 +143,7 @@ struct mthca_programs {
  * @written_off: nobody is going to bring the card back, so no connection waits for it
  * @traps_error: why a port could not get the agents that send its traps, or 0
  * @trial: see &struct mthca_trial
+ * @refused: a bit for each of the known consumers whose last attempt was refused
  * @last_turned_away: the kind of consumer that was last refused a QP
  * @turned_away_at: and when, in jiffies
  * @groups: multicast groups
@@ -149,6 +155,8 @@ struct mthca_programs {
  * @break_stranded: breaks the connections that have waited long enough for it
  * @rewake: makes up for completion events that processes have lost
  * @recheck: and for asynchronous events
+ * @regrow: tries again for the CQs that could not grow
+ * @regrow_delay: the jiffies that it last waited
  * @users: one for each PD, and one until the card is removed
  * @unused: queued on @unused_queue when a PD was the last of @users
  * @unused_queue: see @unused
@@ -181,6 +189,7 @@ struct mthca_dev {
 	bool written_off;
 	int traps_error;
 	struct mthca_trial trial;
+	unsigned long refused;
 	const char *last_turned_away;
 	unsigned long turned_away_at;
 	struct mthca_groups groups;
@@ -193,6 +202,8 @@ struct mthca_dev {
 	struct delayed_work break_stranded;
 	struct work_struct rewake;
 	struct work_struct recheck;
+	struct delayed_work regrow;
+	unsigned long regrow_delay;
 	refcount_t users;
 	struct work_struct *unused;
 	struct workqueue_struct *unused_queue;

@@ -63,7 +63,7 @@ static u64 capability_flags(const struct mthca_hca *hca)
 	for (i = 0; i < ARRAY_SIZE(optional); i++)
 		if (hca->caps.features & optional[i].feature)
 			flags |= optional[i].flag;
-	return flags | (hca->fast_reg ? IB_DEVICE_MEM_MGT_EXTENSIONS : 0);
+	return flags;
 }
 
 static void fill_limits(struct mthca_dev *dev, struct ib_device_attr *attr)
@@ -125,6 +125,9 @@ int mthca_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	attr->vendor_part_id = be16_to_cpu(info.device_id);
 	attr->hw_ver = be32_to_cpu(info.revision);
 	attr->device_cap_flags = capability_flags(hca);
+	/* The kernel's consumers read the core's copy.  So does the legacy query of programs. */
+	if (hca->fast_reg && attr == &ibdev->attrs)
+		attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
 	attr->atomic_cap = hca->caps.features & MTHCA_FEATURE_ATOMICS ? IB_ATOMIC_HCA :
 									IB_ATOMIC_NONE;
 	attr->max_pkeys = hca->caps.pkeys;

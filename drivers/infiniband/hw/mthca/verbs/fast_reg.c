@@ -6,9 +6,13 @@
  * the next SYNC_TPT, but a key that it has not seen since the last works at once.
  */
 
+#include "consumers.h"
 #include "fast_reg.h"
+#include "mr.h"
 #include "pd.h"
 #include "trial.h"
+
+#define WRITE_RIGHTS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
 
 /* The keys that the card may remember until the SYNC_TPT @ticket, by their tags. */
 struct stale_keys {
@@ -122,11 +126,16 @@ static void destroy_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 	mthca_region_forget(&dev->hca->regions, &mr->region);
 }
 
-static int create_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr, u32 pdn)
+/*
+ * Proven drivers change neither the rights nor the page size of an entry, so it starts
+ * with those that its owner is going to ask for.  With no length, it reaches nothing.
+ */
+static int create_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr, struct ib_pd *pd)
 {
 	const struct mthca_region_attr empty = {
-		.pdn = pdn,
-		.page_shift = PAGE_SHIFT,
+		.pdn = to_mthca_pd(pd)->pdn,
+		.access = WRITE_RIGHTS | IB_ACCESS_REMOTE_READ,
+		.page_shift = mthca_consumer_page_shift(pd),
 		.paired = is_paired(dev),
 	};
 	struct mthca_regions *regions = &dev->hca->regions;
@@ -157,7 +166,7 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pag
 					    "regions of type %u are not supported", type));
 	err = mthca_check_limit(dev->log, "alloc_mr", "max_num_sg", max_pages,
 				MTHCA_FAST_REG_PAGES) ?:
-	      mthca_try_fast_reg(pd, "alloc_mr");
+	      mthca_admit_regions(pd, "alloc_mr");
 	if (err)
 		return ERR_PTR(err);
 
@@ -173,7 +182,7 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pag
 	WRITE_ONCE(to_mthca_pd(pd)->has_fast_mrs, true);
 
 	scope = mthca_enter(dev);
-	err = create_entry(dev, mr, to_mthca_pd(pd)->pdn);
+	err = create_entry(dev, mr, pd);
 	mthca_leave(dev, scope);
 	if (err) {
 		kfree(mr);
@@ -274,6 +283,27 @@ static const char *reg_problem(struct ib_qp *qp, const struct ib_reg_wr *wr)
 		return "the region is longer than what was mapped";
 	if ((ibmr->iova & (ibmr->page_size - 1)) != mr->offset)
 		return "the iova and the memory lie differently within a page";
+	if (wr->access & ~MTHCA_HONOURED_ACCESS)
+		return "access has flags that are not supported";
+	if ((wr->access & IB_ZERO_BASED) && ibmr->iova)
+		return "a zero-based region needs an iova of 0";
+	return NULL;
+}
+
+/* For a card that has not passed all its checks. */
+static const char *trust_problem(const struct mthca_fast_mr *mr, int access)
+{
+	enum mthca_trust trust = mthca_trust_of(mr->ibmr.pd);
+
+	if (trust == MTHCA_TRUST_NONE)
+		return "the card has not passed its check of fast registration";
+	if (trust != MTHCA_TRUST_PLAIN)
+		return NULL;
+
+	if (mr->ibmr.page_size != BIT(mr->region.attr.page_shift))
+		return "the card has not shown that a region's page size can change";
+	if (~access & WRITE_RIGHTS)
+		return "the card has not shown that a region can be made read-only";
 	return NULL;
 }
 
@@ -305,15 +335,13 @@ int mthca_post_reg_mr(struct ib_qp *qp, const struct ib_reg_wr *wr, bool stopped
 	const char *problem = reg_problem(qp, wr);
 	struct mthca_region_attr attr;
 
+	if (unlikely(!READ_ONCE(dev->trial.passed)) && !problem && !stopped)
+		problem = trust_problem(mr, wr->access);
 	if (problem)
 		return mthca_refuse(dev->log, -EINVAL, "post_send", "REG_MR: %s", problem);
 
 	if (stopped)
 		return 0;
-
-	if (unlikely(!mthca_fast_reg_trusted(qp->pd)))
-		return mthca_refuse(dev->log, -EINVAL, "post_send",
-				    "REG_MR: the card has not passed its check of fast registration");
 
 	attr = (struct mthca_region_attr){
 		.pdn = to_mthca_pd(qp->pd)->pdn,

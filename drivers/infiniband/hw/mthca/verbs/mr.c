@@ -147,12 +147,37 @@ static struct ib_mr *create_mr(struct ib_pd *pd, struct mthca_region_attr *attr,
 	return &mr->ibmr;
 }
 
+static int check_access(struct ib_pd *pd, int access, const char *verb)
+{
+	if (!(access & ~MTHCA_HONOURED_ACCESS))
+		return 0;
+	return mthca_refuse(to_mthca(pd->device)->log, -EOPNOTSUPP, verb,
+			    "the access flags %#x are not supported",
+			    access & ~MTHCA_HONOURED_ACCESS);
+}
+
 struct ib_mr *mthca_get_dma_mr(struct ib_pd *pd, int access)
 {
 	struct mthca_region_attr attr = { .access = access, .length = U64_MAX };
-	int err = mthca_admit_global_key(pd, access);
+	int err = check_access(pd, access, "get_dma_mr") ?: mthca_admit_global_key(pd, access);
 
 	return err ? ERR_PTR(err) : create_mr(pd, &attr, NULL);
+}
+
+/* ibv_reg_mr() passes the memory's address as the iova, whatever the flags say. */
+static int choose_iova(struct mthca_dev *dev, u64 start, u64 *iova, int access)
+{
+	if (!(access & IB_ZERO_BASED))
+		return 0;
+
+	if (*iova && *iova != start)
+		return mthca_refuse(dev->log, -EINVAL, "reg_mr",
+				    "a zero-based region cannot have iova %#llx", *iova);
+	if (offset_in_page(start))
+		return mthca_refuse(dev->log, -EINVAL, "reg_mr",
+				    "a zero-based region must begin at a page boundary");
+	*iova = 0;
+	return 0;
 }
 
 static struct ib_mr *create_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access)
@@ -160,6 +185,11 @@ static struct ib_mr *create_user_mr(struct ib_pd *pd, u64 start, u64 length, u64
 	struct mthca_region_attr attr = { .access = access, .start = iova, .length = length };
 	struct mthca_dev *dev = to_mthca(pd->device);
 	struct ib_umem *umem;
+	int err;
+
+	err = check_access(pd, access, "reg_mr") ?: choose_iova(dev, start, &attr.start, access);
+	if (err)
+		return ERR_PTR(err);
 
 	if (!length || iova + length - 1 < iova || start != (unsigned long)start ||
 	    length != (size_t)length)
@@ -207,8 +237,8 @@ static int amend_mr(struct mthca_dev *dev, struct mthca_mr *mr, u32 pdn, int acc
 }
 
 /*
- * Other memory, or memory that must be pinned anew for writing, takes a new region.  The core
- * then destroys the old one.  After a failure the old one is as it was.
+ * Other memory, other addresses, or memory that must be pinned anew for writing, take a new
+ * region.  The core then destroys the old one.  After a failure the old one is as it was.
  */
 struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				  int access, struct ib_pd *pd, struct ib_udata *udata)
@@ -220,17 +250,20 @@ struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 
 		access = mr->region.attr.access;
 
 	if (!(flags & IB_MR_REREG_TRANS)) {
-		if (mr->umem->writable || !ib_access_writable(access))
-			return ERR_PTR(amend_mr(to_mthca(pd->device), mr, to_mthca_pd(pd)->pdn,
+		bool moves = (access ^ mr->region.attr.access) & IB_ZERO_BASED;
+
+		if (!moves && (mr->umem->writable || !ib_access_writable(access)))
+			return ERR_PTR(check_access(pd, access, "rereg_mr") ?:
+				       amend_mr(to_mthca(pd->device), mr, to_mthca_pd(pd)->pdn,
 						access));
 		start = mr->umem->address;
 		length = mr->region.attr.length;
-		iova = mr->region.attr.start;
+		iova = moves ? start : mr->region.attr.start;
 	}
 
 	other = create_user_mr(pd, start, length, iova, access);
 	if (!IS_ERR(other)) {
-		other->iova = iova;
+		other->iova = container_of(other, struct mthca_mr, ibmr)->region.attr.start;
 		other->length = length;
 	}
 	return other;

@@ -8,6 +8,15 @@
 #include "compat.h"
 #include "ucontext.h"
 
+/*
+ * No window can be made, so none is ever bound; and huge pages are used wherever they are
+ * found.  Only the optional flags are ignored.
+ */
+#define MTHCA_HONOURED_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ |		\
+			       IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC |	\
+			       IB_ZERO_BASED | IB_ACCESS_MW_BIND | IB_ACCESS_HUGETLB |	\
+			       IB_ACCESS_OPTIONAL)
+
 struct mthca_mr {
 	struct ib_mr ibmr;
 	struct mthca_region region;

@@ -5,11 +5,20 @@
 
 #include "ucontext.h"
 
+/* How far a PD's fast registrations may rely on a card that has not passed all its checks. */
+enum mthca_trust {
+	MTHCA_TRUST_NONE,
+	MTHCA_TRUST_PLAIN,	/* they keep their entries' page size and rights to write */
+	MTHCA_TRUST_WAIVED,
+	MTHCA_TRUST_TRIAL,	/* the checks' own */
+};
+
 struct mthca_pd {
 	struct ib_pd ibpd;
 	u32 pdn;
 	struct mthca_ucontext *owner;	/* NULL for the kernel */
 	bool has_fast_mrs;		/* or has had */
+	enum mthca_trust trust;		/* changed under the trial's lock */
 };
 
 static inline struct mthca_pd *to_mthca_pd(struct ib_pd *ibpd)

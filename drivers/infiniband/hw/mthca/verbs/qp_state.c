@@ -3,9 +3,9 @@
 
 #include <trace/events/mthca.h>
 
+#include "consumers.h"
 #include "port.h"
 #include "qp.h"
-#include "trial.h"
 
 #define VERB "modify_qp"
 
@@ -273,7 +273,7 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	/* Regions that were made while no port was active are about to be used. */
 	if ((mask & IB_QP_STATE) && attr->qp_state == IB_QPS_RTR &&
 	    READ_ONCE(to_mthca_pd(ibqp->pd)->has_fast_mrs)) {
-		err = mthca_try_fast_reg(ibqp->pd, VERB);
+		err = mthca_admit_regions(ibqp->pd, VERB);
 		if (err)
 			return err;
 	}

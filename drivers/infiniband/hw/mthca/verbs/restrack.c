@@ -10,7 +10,14 @@
 struct detail {
 	const char *name;
 	u64 value;
+	const char *text;	/* in place of @value */
 };
+
+static int put_detail(struct sk_buff *message, const struct detail *detail)
+{
+	return detail->text ? rdma_nl_put_driver_string(message, detail->name, detail->text) :
+			      rdma_nl_put_driver_u64(message, detail->name, detail->value);
+}
 
 static int put_details(struct sk_buff *message, const struct detail *detail, size_t count)
 {
@@ -20,7 +27,7 @@ static int put_details(struct sk_buff *message, const struct detail *detail, siz
 		return -EMSGSIZE;
 
 	for (; count--; detail++) {
-		if (rdma_nl_put_driver_u64(message, detail->name, detail->value)) {
+		if (put_detail(message, detail)) {
 			nla_nest_cancel(message, table);
 			return -EMSGSIZE;
 		}
@@ -29,14 +36,28 @@ static int put_details(struct sk_buff *message, const struct detail *detail, siz
 	return 0;
 }
 
+static const char *health_of(struct mthca_cq *cq)
+{
+	u32 depth = READ_ONCE(cq->depth);
+
+	if (READ_ONCE(cq->failed))
+		return READ_ONCE(cq->overran) ? "overrun" : "failed";
+	if (mthca_cq_demand(cq) <= depth)
+		return "good";
+	if (depth == mthca_cq_dev(cq)->limits.cqe)
+		return "too_many_queues";
+	return READ_ONCE(cq->stunted) ? "short_of_memory" : "good";
+}
+
 static int fill_cq(struct sk_buff *message, struct ib_cq *ibcq)
 {
-	const struct mthca_cq *cq = to_mthca_cq(ibcq);
+	struct mthca_cq *cq = to_mthca_cq(ibcq);
 	const struct detail details[] = {
 		{ "hw_cqn", cq->hook.cqn },
 		{ "ring_bytes", mthca_cq_ring_bytes(READ_ONCE(cq->depth)) },
 		{ "resizes", READ_ONCE(cq->resizes) },
 		{ "attached_depth", READ_ONCE(cq->attached_depth) },
+		{ "health", .text = health_of(cq) },
 	};
 
 	return put_details(message, details, ARRAY_SIZE(details));

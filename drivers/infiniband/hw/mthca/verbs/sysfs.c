@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The files in /sys/class/infiniband/mthca<n>. */
 
+#include "consumers.h"
 #include "cq.h"
 #include "inspect.h"
+#include "trial.h"
 
 static struct mthca_dev *dev_of(struct device *device)
 {
@@ -41,18 +43,15 @@ static DEVICE_ATTR_RO(mtu_cap);
 
 static ssize_t fast_reg_show(struct device *device, struct device_attribute *attr, char *text)
 {
-	struct mthca_dev *dev = dev_of(device);
-	const char *failure = READ_ONCE(dev->trial.failure);
-
-	if (!dev->hca->fast_reg)
-		return sysfs_emit(text, "off\n");
-	if (failure)
-		return sysfs_emit(text, "failed %s\n", failure);
-	if (!READ_ONCE(dev->trial.trusted))
-		return sysfs_emit(text, "untried\n");
-	return sysfs_emit(text, "%s\n", READ_ONCE(dev->trial.waived) ? "waived" : "passed");
+	return mthca_trial_show(dev_of(device), text);
 }
 static DEVICE_ATTR_RO(fast_reg);
+
+static ssize_t refused_show(struct device *device, struct device_attribute *attr, char *text)
+{
+	return mthca_refused_show(dev_of(device), text);
+}
+static DEVICE_ATTR_RO(refused);
 
 static ssize_t min_cq_depth_show(struct device *device, struct device_attribute *attr, char *text)
 {
@@ -84,6 +83,7 @@ static struct attribute *attributes[] = {
 	&dev_attr_min_cq_depth.attr,
 	&dev_attr_mtu_cap.attr,
 	&dev_attr_preferred_mtu.attr,
+	&dev_attr_refused.attr,
 	NULL
 };
 

@@ -3,17 +3,15 @@
 #ifndef MTHCA_TRIAL_H
 #define MTHCA_TRIAL_H
 
-#include "dev.h"
+#include "pd.h"
 
+void mthca_trial_init(struct mthca_dev *dev);
+void mthca_trial_watch(struct mthca_dev *dev);
+void mthca_trial_unwatch(struct mthca_dev *dev);
+int mthca_trial_show(struct mthca_dev *dev, char *text);
+
+enum mthca_trust mthca_trust_of(struct ib_pd *pd);
 int mthca_try_fast_reg(struct ib_pd *pd, const char *verb);
 void mthca_try_empty_write(struct mthca_dev *dev);
-
-/* Whether memory may be registered in @pd.  Context: any. */
-static inline bool mthca_fast_reg_trusted(const struct ib_pd *pd)
-{
-	const struct mthca_trial *trial = &to_mthca(pd->device)->trial;
-
-	return READ_ONCE(trial->trusted) || pd == READ_ONCE(trial->pd);
-}
 
 #endif

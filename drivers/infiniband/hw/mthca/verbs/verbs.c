@@ -20,6 +20,7 @@
 #include "qp.h"
 #include "srq.h"
 #include "status.h"
+#include "trial.h"
 #include "verbs.h"
 
 #define NAME_PATTERN "mthca%d"
@@ -150,7 +151,8 @@ static void init_dev(struct mthca_dev *dev, struct mthca_hca *hca)
 	spin_lock_init(&dev->lock);
 	mutex_init(&dev->floor_lock);
 	mutex_init(&dev->objects_lock);
-	mutex_init(&dev->trial.lock);
+	mthca_trial_init(dev);
+	INIT_DELAYED_WORK(&dev->regrow, mthca_regrow_cqs);
 	INIT_DELAYED_WORK(&dev->break_stranded, mthca_break_stranded);
 	refcount_set(&dev->users, 1);
 	mthca_limits_init(&dev->limits, &hca->caps, hca->chip->memfree);
@@ -253,6 +255,7 @@ void mthca_verbs_stop(struct mthca_dev *dev)
 	wait_var_event(&dev->cqs, xa_empty(&dev->cqs));
 	wait_var_event(&dev->srqs, xa_empty(&dev->srqs));
 
+	cancel_delayed_work_sync(&dev->regrow);
 	mthca_async_stop(dev);
 	mthca_programs_stop(dev);
 	mthca_bind_special_qps(dev, false);
@@ -282,16 +285,22 @@ void mthca_verbs_free(struct mthca_dev *dev)
 
 static int device_arrives(struct ib_device *ibdev)
 {
+	int err;
+
 	if (!mthca_is_ours(ibdev))
 		return -EOPNOTSUPP;
 
 	mthca_programs_admit(to_mthca(ibdev));
-	return mthca_add_trap_agents(to_mthca(ibdev));
+	err = mthca_add_trap_agents(to_mthca(ibdev));
+	if (!err)
+		mthca_trial_watch(to_mthca(ibdev));
+	return err;
 }
 
 static void device_leaves(struct ib_device *ibdev, void *unused)
 {
 	mthca_programs_evict(to_mthca(ibdev));
+	mthca_trial_unwatch(to_mthca(ibdev));
 	mthca_remove_trap_agents(to_mthca(ibdev));
 }
 
