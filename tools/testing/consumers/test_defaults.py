@@ -127,12 +127,16 @@ def admits(card, module, server):
 
 
 def test_each_of_the_kernels_consumers_is_admitted_or_refused(hca, card):
-    for setting in (1, "auto"):
-        set_fast_reg(hca, setting)
+    def assert_admissions(setting):
         for module, ends in CONSUMERS.items():
             for server, admitted_with in ends.items():
                 assert admits(card, module, server) == (
                     setting in admitted_with), (module, server, setting)
+
+    assert_admissions("auto")
+    for setting in (1, "auto"):
+        set_fast_reg(hca, setting)
+        assert_admissions(setting)
     assert sorted(refused(hca)) == sorted(
         f"{module} {'invites' if ends.get(0) else 'needs'}_invalidation"
         for module, ends in CONSUMERS.items()
