@@ -12,7 +12,7 @@ from harness.cq_lab import (GENERATIONS, MAX_CQE, cqs, parameter, quiet_lab,
 from harness.cq_script import Owners
 from harness.debug_guest import DEBUG
 from harness.ulps import ipoib
-from lab import Lab
+from lab import Card, Host, Lab
 
 each = pytest.mark.parametrize
 HOSTS = [pytest.param({"cpus": 1}, id="debian"),
@@ -252,6 +252,25 @@ def test_the_module_takes_values_as_people_type_them(lab):
         assert [[int(guest.read(attribute(hca, name))) for hca in lab.hcas]
                 for name in ("mtu_cap", "min_cq_depth")] == [caps, [1024] * 2]
         assert setting(lab.hcas[0], "num_qp") == 8192
+
+
+@each("name, size", [("num_mpt", 32),
+                     pytest.param("num_mtt", 16, marks=pytest.mark.soak)])
+def test_a_table_too_small_for_the_drivers_own_rings(boot, name, size):
+    """Each CPU has event queues.  A probe shows that the refusal is true."""
+    lab = boot([Host([Card("arbel")], cpus=4)], up="driver")
+    (guest,), (hca,) = lab.guests, lab.hcas
+    resets = stat(hca, "resets")
+    refusal = change(hca, name, size, check=False)
+    if not refusal.status:
+        refusal = devlink(hca, "dev reload", check=False)
+    assert "no room for the driver's own" in refusal.stderr
+    assert stat(hca, "resets") == resets
+
+    guest.unload()
+    guest.load(check=False, **{name: size})
+    assert f"raise {name}" in guest.log()
+    assert guest.run(f"test -d {hca.sysfs}/infiniband", check=False).status
 
 
 def test_under_lockdown_one_card_reloads_while_another_is_busy():

@@ -10,13 +10,13 @@ import errno
 import pytest
 
 from harness.admission import refused, set_fast_reg, verdict
-from harness.cq_lab import switched
+from harness.cq_lab import driver_counter, switched
 from harness.fast_reg import (LOCAL_WRITE, PAGE, REMOTE_READ, REMOTE_WRITE, Op,
                               Rig, add)
-from harness.ulps import fio, srp
+from harness.ulps import fio, rds, srp
 from harness.ulps.pairs import GENERATIONS, MIB, ends
 from harness.waiting import eventually
-from lab import Card, Host, Lab
+from lab import Card, Host, Lab, pair
 
 soak = pytest.mark.soak
 SIZE = 2 * MIB
@@ -158,3 +158,17 @@ def test_a_limited_target_tries_its_empty_writes(lab):
     with flawed(target, "empty-write-fails"), disk(initiator, target) as path:
         fio.verify(initiator, path, SIZE)
     assert "fails empty RDMA writes" in target.guest.log()
+
+
+@soak
+def test_rds_registers_memory_on_a_limited_member(boot):
+    lab = boot(pair("arbel", "tavor", guests=2, cpus=1), up="driver")
+    lab.guests[0].write("/run/partitions", LIMITED)
+    lab.start_opensm("--Pconfig /run/partitions")
+    lab.start_ipoib()
+    server, client = lab.subnets[0]
+    for ports in ((client, server), (server, client)):
+        for kind in ("read", "write"):
+            rds.exchange(*ports, kind, 12)
+    assert verdict(client.hca) == "partial"
+    assert driver_counter(client.hca, "invalidations")

@@ -40,28 +40,28 @@ static int plan_tables(struct mthca_hca *hca, struct mthca_profile *profile)
 	return err;
 }
 
-static int check_own_needs(const struct mthca_hca *hca, const struct mthca_extent *table,
-			   const char *name, int size, char *why)
+static int check_own_needs(const struct mthca_extent *table, u32 needed, const char *name,
+			   int size, char *why)
 {
-	u32 rings = hca->eqs.count + MANAGEMENT_RINGS * hca->caps.ports;
-
-	if (!size || table->entries - table->reserved > rings + hca->caps.ports)
+	if (!size || table->entries - table->reserved >= needed)
 		return 0;
 
-	snprintf(why, MTHCA_MISFIT_SIZE, "%s %d leaves no room for the driver's own %u rings", name,
-		 size, rings);
+	snprintf(why, MTHCA_MISFIT_SIZE, "%s %d has no room for the driver's own %u entries", name,
+		 size, needed);
 	return -EINVAL;
 }
 
 /* Returns 0 if a card that has been started could have tables of @sizes, or says @why not. */
 int mthca_tables_check(const struct mthca_hca *hca, const struct mthca_sizes *sizes, char *why)
 {
+	u32 rings = hca->eqs.count + MANAGEMENT_RINGS * hca->caps.ports;
 	struct mthca_profile profile;
-	const struct mthca_extent *table = profile.table;
 
 	return lay_out_tables(hca, sizes, &profile, why) ?:
-	       check_own_needs(hca, &table[MTHCA_TABLE_MPT], "num_mpt", sizes->num_mpt, why) ?:
-	       check_own_needs(hca, &table[MTHCA_TABLE_MTT], "num_mtt", sizes->num_mtt, why);
+	       check_own_needs(&profile.table[MTHCA_TABLE_MPT], rings + hca->caps.ports, "num_mpt",
+			       sizes->num_mpt, why) ?:
+	       check_own_needs(&profile.table[MTHCA_TABLE_MTT], rings, "num_mtt", sizes->num_mtt,
+			       why);
 }
 
 /* Returns the size of the auxiliary area in pages, or a negative errno. */
