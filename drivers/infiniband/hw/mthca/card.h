@@ -46,8 +46,12 @@ struct mthca_failure {
  * @unreported: the report is still to come
  * @started: when it was last reset, in jiffies
  * @failures: how often in a row it has failed soon after that
+ * @resets: how often it has been reset after a failure, or by the PCI core
+ * @watching: the stage is up, so the card keeps its HCA while @lock is held
  * @leftover: what the error buffer held before the card was started
  * @last: the failure since it came up, if any
+ * @last_reason: why it last failed, even if it has come up since
+ * @last_time: when that was, in seconds since 1970; 0 if it never has
  */
 struct mthca_health {
 	struct delayed_work poll;
@@ -59,10 +63,14 @@ struct mthca_health {
 	atomic_t unreported;
 	unsigned long started;
 	u32 failures;
+	u32 resets;
 	/** @lock: protects all below */
 	spinlock_t lock;
+	bool watching;
 	u32 leftover[MTHCA_ERROR_DWORDS];
 	struct mthca_failure last;
+	char last_reason[MTHCA_REASON_SIZE];
+	time64_t last_time;
 };
 
 /**
@@ -114,6 +122,8 @@ void mthca_card_stop(struct mthca_card *card);
 int mthca_card_restart(struct mthca_card *card, const struct mthca_settings *settings);
 
 /* health.c */
+extern const struct attribute_group *mthca_health_groups[];
+const char *mthca_health_state(struct mthca_card *card);
 void mthca_health_init(struct mthca_card *card);
 int mthca_health_watch(struct mthca_card *card);
 int mthca_health_start(struct mthca_card *card);

@@ -13,27 +13,13 @@
 /* How long recovery waits to hear whether auto_recover has been changed. */
 #define REPORT_PATIENCE (3 * HZ)
 
-static const char *state_name(struct mthca_card *card)
-{
-	switch (READ_ONCE(card->plan)) {
-	case MTHCA_PLAN_RUN:
-		return mthca_card_state(card) == MTHCA_CMDQ_RUNNING ? "running" : "away";
-	case MTHCA_PLAN_PARK:
-		return "parked";
-	case MTHCA_PLAN_GIVE_UP:
-		return "given_up";
-	default:
-		return "removed";
-	}
-}
-
 static int health_diagnose(struct devlink_health_reporter *reporter, struct devlink_fmsg *fmsg,
 			   struct netlink_ext_ack *extack)
 {
 	struct mthca_devlink *link = devlink_health_reporter_priv(reporter);
 	u32 failures = mthca_card_failures(link->card);
 
-	devlink_fmsg_string_pair_put(fmsg, "state", state_name(link->card));
+	devlink_fmsg_string_pair_put(fmsg, "state", mthca_health_state(link->card));
 	devlink_fmsg_u32_pair_put(fmsg, "resets_in_a_row", failures);
 	devlink_fmsg_u32_pair_put(fmsg, "backoff_seconds", mthca_backoff_seconds(failures));
 	return 0;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Noticing that a card has failed. */
+/* Noticing that a card has failed, and showing that in sysfs. */
 
 #include "card.h"
 
@@ -138,15 +138,107 @@ void mthca_health_pause(struct mthca_card *card)
 	cancel_work_sync(&card->health.check);
 }
 
+static void set_watching(struct mthca_health *health, bool watching)
+{
+	spin_lock_irq(&health->lock);
+	health->watching = watching;
+	spin_unlock_irq(&health->lock);
+}
+
 /* health->death is the business of recovery.  It is heard while this stage is up. */
 int mthca_health_start(struct mthca_card *card)
 {
 	atomic_notifier_chain_register(&mthca_cmdq(card->hca)->death, &card->health.death);
+	set_watching(&card->health, true);
 	return mthca_health_resume(card);
 }
 
 void mthca_health_stop(struct mthca_card *card)
 {
 	mthca_health_pause(card);
+	set_watching(&card->health, false);
 	atomic_notifier_chain_unregister(&mthca_cmdq(card->hca)->death, &card->health.death);
 }
+
+/* This does without hca_lock, whose holder may be waiting for hung firmware. */
+static bool is_running(struct mthca_card *card)
+{
+	bool running;
+
+	spin_lock_irq(&card->health.lock);
+	running = card->health.watching && mthca_cmdq_running(mthca_cmdq(card->hca));
+	spin_unlock_irq(&card->health.lock);
+	return running;
+}
+
+const char *mthca_health_state(struct mthca_card *card)
+{
+	switch (READ_ONCE(card->plan)) {
+	case MTHCA_PLAN_RUN:
+		return is_running(card) ? "running" : "away";
+	case MTHCA_PLAN_PARK:
+		return "parked";
+	case MTHCA_PLAN_GIVE_UP:
+		return "given_up";
+	default:
+		return "removed";
+	}
+}
+
+/* The files are for when the card is in trouble, so none of them sleeps or touches it. */
+static ssize_t state_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%s\n", mthca_health_state(dev_get_drvdata(dev)));
+}
+static DEVICE_ATTR_RO(state);
+
+static ssize_t resets_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	struct mthca_card *card = dev_get_drvdata(dev);
+
+	return sysfs_emit(text, "%u\n", READ_ONCE(card->health.resets));
+}
+static DEVICE_ATTR_RO(resets);
+
+static ssize_t resets_in_a_row_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%u\n", mthca_card_failures(dev_get_drvdata(dev)));
+}
+static DEVICE_ATTR_RO(resets_in_a_row);
+
+static ssize_t last_failure_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	struct mthca_card *card = dev_get_drvdata(dev);
+	ssize_t size;
+
+	spin_lock_irq(&card->health.lock);
+	size = sysfs_emit(text, "%s\n", card->health.last_reason);
+	spin_unlock_irq(&card->health.lock);
+	return size;
+}
+static DEVICE_ATTR_RO(last_failure);
+
+static ssize_t last_failure_time_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	struct mthca_card *card = dev_get_drvdata(dev);
+	time64_t time;
+
+	spin_lock_irq(&card->health.lock);
+	time = card->health.last_time;
+	spin_unlock_irq(&card->health.lock);
+	return sysfs_emit(text, "%lld\n", time);
+}
+static DEVICE_ATTR_RO(last_failure_time);
+
+static struct attribute *attributes[] = {
+	&dev_attr_last_failure.attr,
+	&dev_attr_last_failure_time.attr,
+	&dev_attr_resets.attr,
+	&dev_attr_resets_in_a_row.attr,
+	&dev_attr_state.attr,
+	NULL
+};
+
+static const struct attribute_group group = { .name = "health", .attrs = attributes };
+
+const struct attribute_group *mthca_health_groups[] = { &group, NULL };

@@ -209,6 +209,7 @@ static struct pci_driver mthca_driver = {
 	.probe = mthca_probe,
 	.remove = mthca_remove,
 	.shutdown = mthca_shutdown,
+	.dev_groups = mthca_health_groups,
 	.err_handler = &mthca_error_handlers,
 	.driver.pm = pm_sleep_ptr(&mthca_pm_ops),
 	.driver.probe_type = PROBE_PREFER_ASYNCHRONOUS,

@@ -111,6 +111,7 @@ static int bring_back(struct mthca_card *card)
 static int reset_and_count(struct mthca_card *card)
 {
 	mthca_count(card->hca->log, MTHCA_RESETS);
+	WRITE_ONCE(card->health.resets, card->health.resets + 1);
 	return bring_back(card);
 }
 
@@ -169,6 +170,8 @@ static int card_died(struct notifier_block *block, unsigned long unused, void *r
 
 	spin_lock_irqsave(&health->lock, flags);
 	strscpy(health->last.reason, reason, sizeof(health->last.reason));
+	strscpy(health->last_reason, reason, sizeof(health->last_reason));
+	health->last_time = ktime_get_real_seconds();
 	spin_unlock_irqrestore(&health->lock, flags);
 
 	WRITE_ONCE(health->failures, mthca_card_failures(card));
