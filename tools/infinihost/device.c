@@ -143,6 +143,7 @@ static void add_express_capability(PCIDevice *pci)
     uint8_t *wmask = pci->wmask + EXPRESS_OFFSET;
 
     pcie_endpoint_cap_v1_init(pci, EXPRESS_OFFSET);
+    pcie_cap_fill_link_ep_usp(pci, QEMU_PCI_EXP_LNK_X8, QEMU_PCI_EXP_LNK_2_5GT);
     pcie_cap_deverr_init(pci);
     pci_word_test_and_set_mask(wmask + PCI_EXP_DEVCTL,
                                PCI_EXP_DEVCTL_RELAX_EN | PCI_EXP_DEVCTL_READRQ);
@@ -314,8 +315,21 @@ static void card_exit(PCIDevice *pci)
     msi_uninit(pci);
 }
 
+/* A link trains to the widest power of two of lanes that all work. */
+static void train_link(IhCard *s)
+{
+    uint8_t *status = PCI_DEVICE(s)->config + EXPRESS_OFFSET + PCI_EXP_LNKSTA;
+    unsigned lost = MIN(s->lost_lanes, QEMU_PCI_EXP_LNK_X8 - 1);
+
+    pci_set_word_by_mask(status, PCI_EXP_LNKSTA_NLW,
+                         pow2floor(QEMU_PCI_EXP_LNK_X8 - lost));
+}
+
 static uint32_t card_read_config(PCIDevice *pci, uint32_t address, int size)
 {
+    if (INFINIHOST(pci)->chip->express) {
+        train_link(INFINIHOST(pci));
+    }
     return INFINIHOST(pci)->pulled_out ?
            MAKE_64BIT_MASK(0, 8 * size) :
            pci_default_read_config(pci, address, size);

@@ -142,7 +142,7 @@ struct IhCard {
     uint64_t guid;
     bool hidden_ddr, local_memory, srq, command_doorbells, checksum_offload;
     bool aer, topspin, old_sinai_id;
-    uint32_t msix_vectors, silent_messages;
+    uint32_t msix_vectors, silent_messages, lost_lanes;
     uint64_t bar0_size, bar2_size;
     IhSwitches sw;
     IhStaleKey stale_key;

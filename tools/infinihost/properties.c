@@ -269,6 +269,8 @@ void ih_add_properties(IhCard *s)
     object_property_add(obj, "catastrophic-error", "uint8", NULL,
                         set_catastrophic_error, NULL, NULL);
     object_property_add_bool(obj, "pulled-out", get_pulled_out, set_pulled_out);
+    object_property_add_uint32_ptr(obj, "lost-lanes", &s->lost_lanes,
+                                   OBJ_PROP_FLAG_READWRITE);
     object_property_add_uint32_ptr(obj, "silent-messages", &s->silent_messages,
                                    OBJ_PROP_FLAG_READWRITE);
     add_corruption_properties(obj, &s->corruption);
