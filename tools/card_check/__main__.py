@@ -11,38 +11,56 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from mthca_status import pci, render
+from mthca_status.diagnosis import diagnose
+from mthca_status.facts import Host
+from mthca_status.survey import survey
+
 from . import probes, tools
-from .target import Failed, Target, Untried, finish, start, targets
+from .target import Failed, Target, Untried, finish, start
 
 _PAGE = (Path(__file__).resolve().parents[2]
          / "Documentation/infiniband/mthca/hardware.rst")
 _CHECKS = tools.CHECKS | probes.CHECKS
-_MODULE = Path("/sys/module/ib_mthca")
+_PARAMETERS = Path("/sys/module/ib_mthca/parameters")
+_STATUS_TIMEOUT = 30
+
+
+def _status(host: Host) -> list[str]:
+    return list(render.lines(host, diagnose(host)))
 
 
 def _choose(device: str | None, port: int | None) -> Target:
-    found = [target for target in targets()
-             if device in (None, target.device) and port in (None, target.port)]
-    if not found:
-        sys.exit("check-card: ib_mthca drives no such card and port")
-    if not (_MODULE / "version").exists():
-        sys.exit("check-card: the stock ib_mthca is loaded, not this one")
-    for target in found:
-        if target.active:
-            return target
-    sys.exit("check-card: no such port is active; it needs a cable, and a "
-             "subnet manager such as opensm")
+    host = survey([card for card in pci.cards()
+                   if device in (None, card.device)], _STATUS_TIMEOUT)
+    cards = [card for card in host.cards if card.driver == pci.DRIVER]
+    active = [Target(str(card.device), each.number)
+              for card in cards for each in card.ports
+              if port in (None, each.number) and each.state == "ACTIVE"]
+    if not cards:
+        obstacle = "ib_mthca drives no such card"
+    elif not (host.loaded and host.loaded.version):
+        obstacle = "the stock ib_mthca is loaded, not this one"
+    elif not active:
+        obstacle = "no such port is active"
+    else:
+        return active[0]
+    if host.cards:
+        print(*_status(host), sep="\n", flush=True)
+    sys.exit(f"check-card: {obstacle}")
 
 
 def _describe(target: Target) -> Iterator[str]:
-    yield f"kernel: {os.uname().release} on {os.uname().machine}"
-    yield f"driver: {(_MODULE / 'version').read_text().strip()}"
-    for name in ("hca_type", "hw_rev", "board_id", "fw_ver", "fast_reg"):
-        yield f"{name}: {target.read(name)}"
-    yield f"port: {target.port}, {target.read(f'ports/{target.port}/rate')}"
+    """This comes after the checks, so it shows a reset that they caused."""
+    yield f"tried: port {target.port} of {target.device}"
+    yield f"machine: {os.uname().machine}"
+    yield f"hw_rev: {target.read('hw_rev')}"
     yield "parameters: " + " ".join(
         f"{file.name}={file.read_text().strip()}"
-        for file in sorted((_MODULE / "parameters").iterdir()))
+        for file in sorted(_PARAMETERS.iterdir()))
+    yield ""
+    yield from _status(survey([card for card in pci.cards()
+                               if card.pci == target.pci], _STATUS_TIMEOUT))
 
 
 def _run(name: str, target: Target) -> str:

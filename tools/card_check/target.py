@@ -59,17 +59,5 @@ class Target:
         return int(self.read(f"ports/{self.port}/lid"), 0)
 
     @property
-    def active(self) -> bool:
-        return self.read(f"ports/{self.port}/state").endswith(" ACTIVE")
-
-    @property
     def mem_free(self) -> bool:
         return "MT23108" not in self.read("hca_type")
-
-
-def targets() -> list[Target]:
-    """Return every port that ib_mthca drives."""
-    return [Target(device.name, int(port.name))
-            for device in sorted(DEVICES.glob("*"))
-            if (device / "device/driver").resolve().name == "ib_mthca"
-            for port in sorted((device / "ports").iterdir())]

@@ -17,7 +17,11 @@ def test_the_report_tells_what_each_card_did(boot):
     guest = lab.guests[0]
     assert "drives no such card" in guest.run(SCRIPT, check=False).stderr
     lab.load()
-    assert "is active" in guest.run(SCRIPT, check=False).stderr
+    for port in lab.ports:
+        port.wait_state("INIT")
+    refusal = guest.run(SCRIPT, check=False)
+    assert "is active" in refusal.stderr
+    assert "opensm --daemon" in refusal.stdout
     lab.start_opensm()
     lab.stop_opensm()
     page = PAGE.read_text()
@@ -31,9 +35,10 @@ def test_the_report_tells_what_each_card_did(boot):
         assert other.get("stats")["packets-received"] - received < 20
         report = (lab.out / "report").read_text()
         assert output.count(": passed") == 16, output
-        assert f"fw_ver: {guest.read(f'{hca.sysfs}/infiniband/*/fw_ver')}" \
-            in report
-        verdicts = re.findall(r"^    (.*)", report, re.M)
+        firmware = guest.read(f"{hca.sysfs}/infiniband/*/fw_ver")
+        assert re.findall(r"firmware: +(\S+),", report) == [firmware]
+        verdicts = re.findall(r"^    (.*)", report.split("without proof")[1],
+                              re.M)
         assert len(verdicts) == assumptions
         assert ("BAR 4 begins, as the proven drivers expect\n    pingpong_rc"
                 in report) == (hca.kind == "tavor")
