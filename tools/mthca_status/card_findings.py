@@ -76,15 +76,11 @@ def _stoppage(card: Card) -> Finding | None:
         return Finding(
             "no-device", f"{card.pci} has no RDMA device here.", "It is being "
             "probed or removed, or is in another network namespace.")
-    if not card.answers and health:
-        return Finding(
-            "no-answer", f"{card.name} does not answer.", "If its firmware "
-            "hangs, the driver resets it within a minute. Look again then.")
     if not card.answers:
         return Finding(
-            "no-answer", f"{card.name} does not answer.", "If that lasts, "
-            "probe it afresh, which takes its interfaces and disks away.",
-            _rebind(card))
+            "no-answer", f"{card.name} does not answer.",
+            "If its firmware hangs, the driver resets it within a minute. "
+            "Look again then." if health else "If that lasts, reboot the host.")
     return None
 
 

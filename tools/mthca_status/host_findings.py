@@ -87,7 +87,7 @@ def _provider(host: Host) -> Iterator[Finding]:
             f"{os.path.basename(host.libibverbs or 'this host')}.",
             "Build it again, in the folder of the driver's source.",
             ["make clean deb && apt install ./ib-mthca-provider_*.deb"
-             if packaged else "make provider && make install"])
+             if packaged else "make provider && make install-tools"])
     elif "none" in given:
         yield Finding(
             "no-provider", "libibverbs has no provider for the cards, so "

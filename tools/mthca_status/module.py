@@ -47,6 +47,8 @@ def copies_in(image: Initramfs) -> list[str]:
 
 
 def rebuild_command(image: Initramfs, kernel: str) -> str:
-    if has_tool("update-initramfs"):
+    if "/initrd.img-" in image.path and has_tool("update-initramfs"):
         return shlex.join(["update-initramfs", "-u", "-k", kernel])
-    return shlex.join(["dracut", "--force", image.path, kernel])
+    # dracut collects drivers by their folders, and DKMS has one of its own.
+    return shlex.join(["dracut", "--force", "--add-drivers", DRIVER, image.path,
+                       kernel])

@@ -177,7 +177,8 @@ def test_every_file_and_parameter_is_documented(hca):
             "uevent"}
     files = guest.out(f"find {device}/ -maxdepth 1 -type f; find "
                       f"{device}/hw_counters {device}/ports/*/hw_counters "
-                      "/sys/kernel/debug/ib_mthca -type f").split()
+                      f"{hca.sysfs}/health /sys/kernel/debug/ib_mthca "
+                      "-type f").split()
     assert len(files) > 50 and not documented(f"{device}/secret")
     assert not [path for path in files if not documented(path)
                 and path.removeprefix(f"{device}/") not in core]
