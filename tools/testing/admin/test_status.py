@@ -111,12 +111,15 @@ def test_a_user_gets_json_and_is_told_what_needs_root(guest, tavor):
 
 
 def test_it_asks_the_cards_nothing_but_queries(lab, guest):
-    before = [hca.get("stats") for hca in lab.hcas]
-    Report(guest)
-    for hca, old in zip(lab.hcas, before):
-        assert {name for name, count in hca.get("stats").items()
-                if name.startswith("command-") and count != old[name]
-                } == {"command-MAD_IFC"}
+    def commands():
+        before = [hca.get("stats") for hca in lab.hcas]
+        Report(guest)
+        return {name for hca, old in zip(lab.hcas, before)
+                for name, count in hca.get("stats").items()
+                if name.startswith("command-") and count != old[name]}
+
+    # IPoIB may still be joining its groups.
+    eventually(commands, {"command-MAD_IFC"})
 
 
 @pytest.mark.parametrize("arguments", [
