@@ -15,8 +15,11 @@ from harness.failing import coming_back, fail, hold, unbind
 from harness.kmod import Module, request
 from harness.status import Report, facts
 from harness.ulps import nvme
+from harness.verbs import Object, Qp, Refused, Server, Type
 from harness.waiting import eventually
 from lab import Card, Host, Lab, build, cache, provider
+from mthca_status import facts as known
+from mthca_status.diagnosis import diagnose
 from mthca_status.finding import LEVELS
 
 NOBODY = "runuser -u nobody --"
@@ -141,6 +144,16 @@ def test_the_manual_has_each_finding_at_its_level():
         for name in re.findall(r"^\.TP\n\.B (\S+)", sections[title], re.M)}
 
 
+def test_a_parked_card_is_a_problem():
+    """The lab's platform gives a card back at once, so these facts are made."""
+    card = known.Card("0000:01:00.0", "MT25204 (Sinai)", 2048, "PCI Express",
+                      None, "ib_mthca", "mthca0",
+                      health=known.Health("parked", 0, 0, "PCI error", 1))
+    finding, = diagnose(known.Host("6.12", "root", None, None, cards=[card]))
+    assert (finding.id, finding.level) == ("parked", "problem")
+    assert "PCI error" in finding.what
+
+
 def test_a_low_memlock_limit(lab, guest):
     guest.write("/etc/security/limits.d/00.conf", "nobody - memlock 64")
     report = troubled(guest, "memlock-tiny", prefix=NOBODY)
@@ -161,6 +174,7 @@ def test_a_refused_nvme_host(lab, guest, arbel):
         port.run("nvme disconnect -n lab")
 
 
+@pytest.mark.soak
 def test_a_refused_srp_initiator(lab, guest, tavor):
     guest.run("modprobe ib_srp")
     report = troubled(guest, "refused")
@@ -168,6 +182,24 @@ def test_a_refused_srp_initiator(lab, guest, tavor):
     report.follow("refused")
     assert "ib_srp" in mended(lab, tavor.pci).text
     guest.run("modprobe -r ib_srp")
+
+
+@pytest.mark.soak
+def test_a_consumer_that_nothing_admits(lab, guest, arbel):
+    """Debian builds no SMB Direct, so a test module's PD takes the name."""
+    name = arbel.name
+    # That module finds a card by the kernel's name for it.
+    guest.run(f"modprobe cifs && rdma dev set {name} name mthca0")
+    with Server(guest).session("kernel") as verbs:
+        guest.run("printf cifs >/sys/module/verbs_kernel/parameters/alias")
+        card = verbs.open(arbel)
+        cq, pd = card.cq(), Object(card, "pd", alias=1)
+        with pytest.raises(Refused):
+            Qp(card, Type.RC, cq, cq, None, pd=pd.handle, max_send_wr=4,
+               max_send_sge=1)
+    assert "cifs is refused" in mended(lab).only("unsupported-consumer").text
+    guest.run(f"modprobe -r cifs && rdma dev set mthca0 name {name}")
+    assert "unsupported-consumer" not in mended(lab).ids
 
 
 def test_a_narrow_link(lab, guest, arbel):
@@ -253,6 +285,7 @@ def test_a_kernel_cq_that_cannot_grow(lab, guest, arbel):
         mended(lab)
 
 
+@pytest.mark.soak
 def test_a_kernel_cq_that_has_overrun(lab, guest, tavor):
     with parameter(lab, "cq_autosize", 0), \
             Module(guest, "cq_script", device=tavor.name) as module:
@@ -337,6 +370,20 @@ def test_a_card_without_the_driver(lab, guest, tavor):
     report.follow("unbound")
     assert "\033[2J" in guest.read(f"{tavor.sysfs}/infiniband/*/board_id")
     assert "board ?[2J" in mended(lab).text
+
+
+@pytest.mark.soak
+def test_a_card_that_is_being_probed(lab, guest, tavor):
+    unbind(tavor)
+    hold(tavor, "SYS_EN")
+    probe = guest.start(Report(guest, tavor.pci).only("unbound").commands[0])
+    eventually(lambda: tavor.get("held-commands"), ["SYS_EN"])
+    report = Report(guest, tavor.pci)
+    tavor.set("release-commands", True)
+    probe.wait()
+    guest.settle()
+    assert "no-device" in report.ids and not report.problems
+    assert "no-device" not in mended(lab).ids
 
 
 def test_a_provider_for_another_rdma_core(lab, guest):
