@@ -3,6 +3,7 @@
 
 import contextlib
 import importlib
+import os
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -87,6 +88,8 @@ def expect_in_order(cq: Any, count: int) -> None:
 
 @contextlib.contextmanager
 def _loop(target: Target, foreign_srq: bool = False) -> Iterator[Loop]:
+    # Or our provider would keep the CQs larger than the checks make them.
+    os.environ.update(MTHCA_CQ_AUTOSIZE="0", MTHCA_DEFAULT_CQ_DEPTH="0")
     error = _pyverbs("pyverbs_error").PyverbsError
     try:
         with _pyverbs("device").Context(name=target.device) as context:
