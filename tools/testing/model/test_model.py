@@ -4,6 +4,7 @@
 The stock driver is the witness, so nothing here depends on ours.
 """
 
+import re
 from collections import Counter
 
 import pytest
@@ -155,6 +156,11 @@ def test_catastrophic_error_ends_with_a_reset(lab):
     assert lab.guests[0].log(mark).count("internal parity error") == 2
     for port in lab.ports:
         port.wait_state("INIT")
+
+    # Its worker for resets may have to wait for a queue without a rescuer.
+    if re.search("mthca_catas:catas_reset .* is flushing !WQ_MEM_RECLAIM",
+                 lab.guests[0].log(mark)):
+        lab.guests[0].allow_reports("WARNING: .* check_flush_dependency")
 
 
 def test_breaches_are_named(lab):
