@@ -96,21 +96,22 @@ static bool find_room(struct mthca_mtts *mtts, struct mthca_mtt_range *range, u3
 static bool claim_in(struct mthca_mtts *mtts, struct mthca_mtt_stretch *stretch,
 		     struct mthca_mtt_range *range)
 {
-	u32 *hint;
+	unsigned int order = order_base_2(range->count);
 
 	lockdep_assert_held(&mtts->lock);
 
 	if (range->count > stretch->end - stretch->start)
 		return false;
 
-	hint = &stretch->hints[order_base_2(range->count)];
-	if (!(*hint > stretch->start && find_room(mtts, range, *hint, stretch->end)) &&
+	if (!(stretch->hints[order] > stretch->start &&
+	      find_room(mtts, range, stretch->hints[order], stretch->end)) &&
 	    !find_room(mtts, range, stretch->start, stretch->end))
 		return false;
 
 	bitmap_set(mtts->used, range->first, range->count);
 	mtts->taken += range->count;
-	*hint = range->first + range->count;
+	stretch->hints[order] = range->first + range->count;
+	__set_bit(order, &stretch->hinted);
 	return true;
 }
 
@@ -144,7 +145,7 @@ static void give_back(struct mthca_mtts *mtts, const struct mthca_mtt_range *ran
 	bitmap_clear(mtts->used, range->first, range->count);
 	mtts->taken -= range->count;
 	/* A new range may also begin in a gap just before this one. */
-	for (order = 0; order < ARRAY_SIZE(stretch->hints); order++)
+	for_each_set_bit(order, &stretch->hinted, ARRAY_SIZE(stretch->hints))
 		stretch->hints[order] = min(stretch->hints[order],
 					    range->first - min(range->first, (1U << order) - 1));
 	mutex_unlock(&mtts->lock);

@@ -10,6 +10,7 @@ struct mthca_mtt_stretch {
 	u32 start;
 	u32 end;
 	u32 hints[BITS_PER_TYPE(u32)];
+	unsigned long hinted;	/* a bit for each of those that has been set */
 };
 
 struct mthca_mtts {
