@@ -85,16 +85,13 @@ static void device_stop(struct mthca_card *card)
 	mthca_verbs_unregister(card->dev);
 }
 
-/* A stage works either on the card or, below this layer, on its HCA. */
-#define CARD_STAGE(what, prefix) { what, { prefix##_start, prefix##_resume, prefix##_stop } }
-#define HCA_STAGE(what, prefix) { what, .hca = { prefix##_start, prefix##_resume, prefix##_stop } }
-
 enum {
 	BUS, FIRMWARE, WATCH, TABLES, ENGINE, RESOURCES, EVENTS, HEALTH, VERBS,
 	/* These have nothing to give a card that has been reset. */
 	COUNTERS, DEVICE, NR_STAGES
 };
 
+/* A stage works either on the card or, below this layer, on its HCA. */
 static const struct stage {
 	const char *what;
 	struct {
@@ -108,19 +105,68 @@ static const struct stage {
 		void (*stop)(struct mthca_hca *hca);
 	} hca;
 } stages[NR_STAGES] = {
-	[BUS]		= CARD_STAGE("reset the card", bus),
-	[FIRMWARE]	= HCA_STAGE("start the firmware", mthca_firmware),
-	[WATCH]		= { "watch the card start",
-			    { .start = mthca_health_watch, .resume = mthca_health_watch } },
-	[TABLES]	= HCA_STAGE("set up the tables", mthca_tables),
-	[ENGINE]	= { "start the card",
-			    .hca = { mthca_engine_start, mthca_engine_start, mthca_engine_stop } },
-	[RESOURCES]	= HCA_STAGE("take the driver's resources", mthca_resources),
-	[EVENTS]	= HCA_STAGE("set up interrupts", mthca_events),
-	[HEALTH]	= CARD_STAGE("watch the card", mthca_health),
-	[VERBS]		= CARD_STAGE("set up the verbs", verbs),
-	[COUNTERS]	= { "try the firmware's counters", { counters_start } },
-	[DEVICE]	= { "register the device", { device_start, NULL, device_stop } },
+	[BUS] = {
+		.what = "reset the card",
+		.card.start = bus_start,
+		.card.resume = bus_resume,
+		.card.stop = bus_stop,
+	},
+	[FIRMWARE] = {
+		.what = "start the firmware",
+		.hca.start = mthca_firmware_start,
+		.hca.resume = mthca_firmware_resume,
+		.hca.stop = mthca_firmware_stop,
+	},
+	[WATCH] = {
+		.what = "watch the card start",
+		.card.start = mthca_health_watch,
+		.card.resume = mthca_health_watch,
+	},
+	[TABLES] = {
+		.what = "set up the tables",
+		.hca.start = mthca_tables_start,
+		.hca.resume = mthca_tables_resume,
+		.hca.stop = mthca_tables_stop,
+	},
+	[ENGINE] = {
+		.what = "start the card",
+		.hca.start = mthca_engine_start,
+		.hca.resume = mthca_engine_start,
+		.hca.stop = mthca_engine_stop,
+	},
+	[RESOURCES] = {
+		.what = "take the driver's resources",
+		.hca.start = mthca_resources_start,
+		.hca.resume = mthca_resources_resume,
+		.hca.stop = mthca_resources_stop,
+	},
+	[EVENTS] = {
+		.what = "set up interrupts",
+		.hca.start = mthca_events_start,
+		.hca.resume = mthca_events_resume,
+		.hca.stop = mthca_events_stop,
+	},
+	[HEALTH] = {
+		.what = "watch the card",
+		.card.start = mthca_health_start,
+		.card.resume = mthca_health_resume,
+		.card.stop = mthca_health_stop,
+	},
+	[VERBS] = {
+		.what = "set up the verbs",
+		.card.start = verbs_start,
+		.card.resume = verbs_resume,
+		.card.stop = verbs_stop,
+	},
+	[COUNTERS] = {
+		.what = "try the firmware's counters",
+		.card.start = counters_start,
+	},
+	[DEVICE] = {
+		.what = "register the device",
+		.card.start = device_start,
+		.card.stop = device_stop,
+	},
 };
 
 static int run_stage(struct mthca_card *card, unsigned int number, bool resume)
