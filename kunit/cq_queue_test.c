@@ -8,6 +8,7 @@
 #include "queue/cq_queue.h"
 
 #define LOG_LARGEST	6
+#define SIZES		(LOG_LARGEST + 1)
 #define LARGEST		((u32)BIT(LOG_LARGEST))
 #define COPIES		3
 #define QPS		4
@@ -52,7 +53,7 @@ struct world {
 	struct kunit *test;
 	struct mthca_cq_queue queue;
 	struct fake_cq card;
-	struct test_ring rings[LOG_LARGEST + 1][COPIES];
+	struct test_ring rings[SIZES][COPIES];
 	struct test_ring *offered;
 	u32 expected[U8_MAX + 1];
 	u8 first, last;
