@@ -5,10 +5,18 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 driver := drivers/infiniband/hw/mthca
 release = $(or $(shell cut -s -d'"' -f2 \
 	$(KDIR)/include/generated/utsrelease.h 2>/dev/null),$(shell uname -r))
-installed = $(DESTDIR)/lib/modules/$(release)/updates/ib_mthca.ko
+updates = $(DESTDIR)/lib/modules/$(release)/updates
+# dracut collects drivers by their folder, so this has the stock driver's.
+installed = $(updates)/$(driver)/ib_mthca.ko
+# Up to 2.4 it was in updates itself.  Either may have been compressed since.
+copies = $(foreach module,$(installed) $(updates)/ib_mthca.ko, \
+	$(module) $(module).gz $(module).xz $(module).zst)
 depmod = PATH="$$PATH:/usr/sbin:/sbin" depmod -b $(or $(DESTDIR),/) $(release)
 # BTF is optional, and the one thing that needs more than headers and compiler.
 no-btf = $(if $(shell command -v pahole),,CONFIG_DEBUG_INFO_BTF_MODULES=)
+# The headers of a kernel that clang built ask for options that gcc lacks.
+llvm = $(if $(LLVM)$(filter command,$(origin CC)),,$(shell \
+	grep -qsx CONFIG_CC_IS_CLANG=y $(KDIR)/include/config/auto.conf && echo LLVM=1))
 
 provider-build := providers/mthca/build
 provider-dir := /usr/local/lib/ib-mthca
@@ -21,7 +29,7 @@ modules: ## Build ib_mthca.ko for the running kernel, or for KDIR (default)
 	@test -f $(KDIR)/Makefile || { \
 		echo "No kernel headers in $(KDIR): install them, or set KDIR." >&2; \
 		exit 1; }
-	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(driver) $(no-btf) modules
+	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(driver) $(no-btf) $(llvm) modules
 
 provider: ## Build the libibverbs provider for the installed rdma-core
 	@scripts/provider-source
@@ -32,6 +40,7 @@ provider: ## Build the libibverbs provider for the installed rdma-core
 
 install: | $(filter provider,$(MAKECMDGOALS))
 install: modules ## Install the module, and the provider if it has been built
+	@rm -fv $(copies)
 	install -D -m 644 $(driver)/ib_mthca.ko $(installed)
 	$(depmod)
 	@set -e; for library in $(provider-build)/libinfinihost-rdmav*.so; do \
@@ -44,7 +53,8 @@ install: modules ## Install the module, and the provider if it has been built
 uninstall: ## Go back to the stock driver and to libmthca
 	rm -f $(provider-entry) $(DESTDIR)$(provider-dir)/libinfinihost-rdmav*.so
 	@rmdir $(DESTDIR)$(provider-dir) 2>/dev/null || true
-	rm -f $(installed)
+	@rm -fv $(copies)
+	@(cd $(dir $(updates)) && rmdir -p updates/$(driver)) 2>/dev/null || true
 	$(depmod)
 
 deb: ## Build Debian packages of the module (DKMS) and the provider
@@ -54,7 +64,7 @@ docs: ## Build the manual, in Documentation/output
 	@scripts/python -m lab.docs
 
 clean: ## Remove what was built in the checkout; the lab's cache stays
-	find $(driver) kunit tools -type f \( -name '*.o' -o -name '*.ko' \
+	find $(wildcard $(driver) kunit tools) -type f \( -name '*.o' -o -name '*.ko' \
 		-o -name '*.mod' -o -name '*.mod.c' -o -name '.*.cmd' \
 		-o -name '.*.d' -o -name Module.symvers -o -name modules.order \) \
 		-delete
