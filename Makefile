@@ -22,8 +22,14 @@ provider-build := providers/mthca/build
 provider-dir := /usr/local/lib/ib-mthca
 provider-entry = $(DESTDIR)/etc/libibverbs.d/infinihost.driver
 
-.PHONY: modules provider install uninstall deb docs clean lint kunit test \
-	test-debug test-kernels soak coverage demo bench help
+prefix := /usr/local
+interpreter := /usr/bin/env python3
+status-command = $(DESTDIR)$(prefix)/bin/mthca-status
+status-page = $(DESTDIR)$(prefix)/share/man/man8/mthca-status.8
+
+.PHONY: modules provider install install-tools install-status uninstall \
+	uninstall-tools deb docs clean lint kunit test test-debug test-kernels \
+	soak coverage demo bench help
 
 modules: ## Build ib_mthca.ko for the running kernel, or for KDIR (default)
 	@test -f $(KDIR)/Makefile || { \
@@ -38,24 +44,46 @@ provider: ## Build the libibverbs provider for the installed rdma-core
 	@echo "The provider is built, and serves only rdma-core" \
 		"$$(cat $(provider-build)/release)."
 
-install: | $(filter provider,$(MAKECMDGOALS))
-install: modules ## Install the module, and the provider if it has been built
+install install-tools: | $(filter provider,$(MAKECMDGOALS))
+install: modules ## Install the module, and then as install-tools does
 	@rm -fv $(copies)
 	install -D -m 644 $(driver)/ib_mthca.ko $(installed)
 	$(depmod)
+	@$(MAKE) --no-print-directory install-tools
+
+install-tools: ## Install mthca-status, and the provider if it has been built
 	@set -e; for library in $(provider-build)/libinfinihost-rdmav*.so; do \
 		test -f $$library || continue; \
 		install -v -D -m 644 -t $(DESTDIR)$(provider-dir) $$library; \
 		install -D -m 644 /dev/null $(provider-entry); \
 		echo driver $(provider-dir)/libinfinihost >$(provider-entry); \
 	done
+	@if command -v python3 >/dev/null; then \
+		$(MAKE) --no-print-directory install-status; \
+	else \
+		echo "mthca-status was left out, since it needs python3." >&2; \
+	fi
 
-uninstall: ## Go back to the stock driver and to libmthca
-	rm -f $(provider-entry) $(DESTDIR)$(provider-dir)/libinfinihost-rdmav*.so
-	@rmdir $(DESTDIR)$(provider-dir) 2>/dev/null || true
+# The __main__.py that zipapp would write drops the exit status.
+install-status:
+	@set -e; work=$$(mktemp -d); trap 'rm -r $$work' EXIT; mkdir $$work/app; \
+	cp -R tools/mthca_status $$work/app; \
+	find $$work/app -name __pycache__ -prune -exec rm -r {} +; \
+	printf 'from mthca_status.cli import main\nraise SystemExit(main())\n' \
+		>$$work/app/__main__.py; \
+	python3 -m zipapp -p '$(interpreter)' -o $$work/mthca-status $$work/app; \
+	install -v -D -m 755 $$work/mthca-status $(status-command)
+	install -D -m 644 Documentation/man/mthca-status.8 $(status-page)
+
+uninstall: uninstall-tools ## Go back to the stock driver and to libmthca
 	@rm -fv $(copies)
 	@(cd $(dir $(updates)) && rmdir -p updates/$(driver)) 2>/dev/null || true
 	$(depmod)
+
+uninstall-tools: ## Remove mthca-status and the provider, but not the module
+	rm -f $(provider-entry) $(DESTDIR)$(provider-dir)/libinfinihost-rdmav*.so
+	@rmdir $(DESTDIR)$(provider-dir) 2>/dev/null || true
+	rm -f $(status-command) $(status-page)
 
 deb: ## Build Debian packages of the module (DKMS) and the provider
 	@scripts/deb $(DESTDIR)
@@ -100,10 +128,10 @@ bench: ## Run the benchmarks
 	@scripts/python -m lab.suite bench $(ARGS)
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' \
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' \
 		$(MAKEFILE_LIST)
 	@echo
-	@echo "  KDIR=DIR       Kernel headers to build against ($(KDIR))"
-	@echo "  RDMA_CORE=DIR  Source of rdma-core for the provider (fetched with apt)"
-	@echo "  DESTDIR=DIR    Root to install under; for deb, where the packages go"
-	@echo "  ARGS=...       Options for pytest, or the benchmarks to run"
+	@echo "  KDIR=DIR         Kernel headers to build against ($(KDIR))"
+	@echo "  RDMA_CORE=DIR    Source of rdma-core for the provider (fetched with apt)"
+	@echo "  DESTDIR=DIR      Root to install under; for deb, where the packages go"
+	@echo "  ARGS=...         Options for pytest, or the benchmarks to run"
