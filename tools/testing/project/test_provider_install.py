@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import scenarios
+from harness import installing, scenarios
 from lab import Lab, LabError, build, cache, host, pair, provider, toolchain
 
 BUILD = f"{provider.FOLDER}/build"
@@ -17,10 +17,7 @@ LIBRARY = "/usr/lib/x86_64-linux-gnu/libibverbs.so.1"
 
 
 def copy_checkout(path):
-    files = provider.sources()
-    for name in ("Makefile", "scripts/provider-source"):
-        files[name] = (cache.CHECKOUT / name).read_bytes()
-    cache.mirror(files, path)
+    cache.mirror(provider.sources() | installing.sources(), path)
     (path / "scripts/provider-source").chmod(0o755)
     return path
 
@@ -94,7 +91,8 @@ def test_destdir(guest):
 
 def test_install_without_a_provider(guest):
     guest.run(f"{MAKE} install DESTDIR=/tmp/bare provider-build=absent")
-    assert guest.out("ls /tmp/bare") == "lib"
+    assert guest.out("cd /tmp/bare; echo * usr/local/*") == (
+        "lib usr usr/local/bin usr/local/share")
 
 
 @pytest.mark.usefixtures("installed")
