@@ -174,6 +174,28 @@ def test_an_allocation_of_a_verb_fails(server, starver, hca, space, most):
     assert dma_buffers(hca) == buffers
 
 
+def test_a_cq_grows_once_there_is_memory_again(server, starver, hca):
+    def largest():
+        return max(cq["slots"] for cq in cqs(hca).values())
+
+    with server.session("kernel") as verbs:
+        card = verbs.open(hca)
+        cq = card.cq(15)
+
+        def attach():
+            return card.qp(send_cq=cq, recv_cq=cq, max_send_wr=4000,
+                           max_recv_wr=1000)
+
+        attach().destroy()
+        calls = starver.calls(lambda: attach().destroy())
+        assert largest() < 8192
+        starver.call("restart", nth=min(nth for nth, call in calls.items()
+                                        if "mthca_cq_memory_alloc" in call))
+        attach()
+        eventually(largest, 8192)
+        assert starver.struck()
+
+
 @spaces
 @forms("most", 2, None)
 def test_a_command_of_a_verb_fails(server, hca, space, most):

@@ -19,7 +19,8 @@ _ACQUIRES = re.compile("alloc|create|insert|iomap|request|_register_|umem_get"
                        "|zeroed_page")
 # These only look as if they could fail for want of something.
 _HARMLESS = re.compile("^(debugfs_|__asan_|perf_|kmalloc_caches$|rb_|atomic_"
-                       "|ib_dealloc_|__pci_register_driver$)")
+                       "|ib_dealloc_|__pci_register_driver$"
+                       "|ib_register_event_handler$)")
 
 
 def _symbols(module: Path, kind: str) -> set[str]:
