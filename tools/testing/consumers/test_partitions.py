@@ -172,3 +172,19 @@ def test_rds_registers_memory_on_a_limited_member(boot):
             rds.exchange(*ports, kind, 12)
     assert verdict(client.hca) == "partial"
     assert driver_counter(client.hca, "invalidations")
+
+
+@soak
+def test_srp_has_small_pages_from_the_start_on_a_host_with_large_ones(boot):
+    lab = boot(pair("arbel", "tavor", arch="ppc64el", cpus=1,
+                    props={"remap-keeps-page-size": True}), up="driver")
+    guest, (server, client) = lab.guests[0], lab.subnets[0]
+    guest.write("/run/partitions", LIMITED)
+    lab.start_opensm("--Pconfig /run/partitions")
+    with disk(client, server) as path:
+        guest.run(f"head -c {SIZE} /dev/urandom >/tmp/data && "
+                  f"dd if=/tmp/data of={path} bs=256k oflag=direct")
+        # The target counts its size in this host's pages, so it is larger.
+        read = f"dd if={path} bs=256k count={SIZE >> 18} iflag=direct"
+        assert guest.out(f"{read} | md5sum") == guest.out("md5sum </tmp/data")
+    assert verdict(client.hca) == "partial"
