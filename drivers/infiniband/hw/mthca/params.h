@@ -45,6 +45,7 @@ struct mthca_settings {
 	/* These take effect when the card is started. */
 	struct mthca_sizes sizes;
 	int mtu_cap;
+	/* So does this, but it can go between ON and AUTO at any time. */
 	enum mthca_fast_reg fast_reg;
 
 	/* These can change at any time.  Until a card has its own, it follows the module. */
@@ -75,6 +76,12 @@ bool mthca_means_auto(const char *text);
 int mthca_fast_reg_parse(const char *text, enum mthca_fast_reg *setting);
 
 #define MTHCA_FAST_REG_RULE "fast_reg must be auto, 0 or 1"
+
+/* The administrator vouches for the peers, and for what cannot be checked. */
+static inline bool mthca_fast_reg_is_vouched_for(const struct mthca_settings *card)
+{
+	return READ_ONCE(card->fast_reg) == MTHCA_FAST_REG_ON;
+}
 
 static inline bool mthca_cq_autosize_is_on(const struct mthca_settings *card)
 {

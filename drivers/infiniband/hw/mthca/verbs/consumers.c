@@ -69,11 +69,6 @@ static void note_refusal(struct mthca_dev *dev, const struct consumer *consumer,
 	assign_bit(consumer - consumers, &dev->refused, refused);
 }
 
-static bool admits_inviters(struct mthca_dev *dev)
-{
-	return READ_ONCE(dev->hca->settings.fast_reg) == MTHCA_FAST_REG_ON;
-}
-
 /* Why a consumer that has been refused still would be, or NULL. */
 static const char *obstacle(struct mthca_dev *dev, const struct consumer *consumer)
 {
@@ -81,7 +76,7 @@ static const char *obstacle(struct mthca_dev *dev, const struct consumer *consum
 		return "needs_invalidation";
 	if (consumer->habits & FALLS_BACK)
 		return "global_key";
-	return admits_inviters(dev) ? NULL : "invites_invalidation";
+	return mthca_fast_reg_is_vouched_for(&dev->hca->settings) ? NULL : "invites_invalidation";
 }
 
 int mthca_refused_show(struct mthca_dev *dev, char *text)
@@ -181,7 +176,7 @@ int mthca_admit_qp(struct ib_pd *pd, const struct ib_qp_init_attr *init,
 		mthca_try_empty_write(dev);
 
 	*invites_invalidation = invites(consumer, pd, init);
-	if (*invites_invalidation && !admits_inviters(dev))
+	if (*invites_invalidation && !mthca_fast_reg_is_vouched_for(&dev->hca->settings))
 		return turn_away(dev, consumer);
 
 	/* That a server is admitted says nothing of the client. */

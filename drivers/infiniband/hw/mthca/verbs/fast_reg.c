@@ -12,8 +12,6 @@
 #include "pd.h"
 #include "trial.h"
 
-#define WRITE_RIGHTS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
-
 /* The keys that the card may remember until the SYNC_TPT @ticket, by their tags. */
 struct stale_keys {
 	u32 ticket;
@@ -134,7 +132,7 @@ static int create_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr, struct 
 {
 	const struct mthca_region_attr empty = {
 		.pdn = to_mthca_pd(pd)->pdn,
-		.access = WRITE_RIGHTS | IB_ACCESS_REMOTE_READ,
+		.access = MTHCA_WRITABLE | IB_ACCESS_REMOTE_READ,
 		.page_shift = mthca_consumer_page_shift(pd),
 		.paired = is_paired(dev),
 	};
@@ -302,7 +300,7 @@ static const char *trust_problem(const struct mthca_fast_mr *mr, int access)
 
 	if (mr->ibmr.page_size != BIT(mr->region.attr.page_shift))
 		return "the card has not shown that a region's page size can change";
-	if (~access & WRITE_RIGHTS)
+	if (~access & MTHCA_WRITABLE)
 		return "the card has not shown that a region can be made read-only";
 	return NULL;
 }

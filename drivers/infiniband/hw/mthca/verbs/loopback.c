@@ -13,6 +13,7 @@
 #include <rdma/ib_cache.h>
 
 #include "loopback.h"
+#include "mr.h"
 #include "pd.h"
 
 /*
@@ -27,7 +28,6 @@
 #define PATIENCE	(10 * HZ)
 #define LANDING_US	(100 * USEC_PER_MSEC)
 #define FULL_MEMBER	BIT(15)
-#define WRITABLE	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
 #define RC_ONLY		(IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER | IB_QP_TIMEOUT | \
 			 IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_MAX_QP_RD_ATOMIC)
 
@@ -119,39 +119,46 @@ static int execute_list(struct bench *bench, struct ib_qp *qp, struct ib_send_wr
 	return status;
 }
 
+/* For a request that must fail in a certain way. */
+static int expect_status(int status, enum ib_wc_status expected)
+{
+	if (status < 0)
+		return status;
+	return status == expected ? 0 : WRONG;
+}
+
 static struct ib_sge one_byte(const struct bench *bench, unsigned int offset)
 {
 	return (struct ib_sge){ bench->dma + LARGE_PAGE + offset, 1, bench->pd->local_dma_lkey };
 }
 
-/* Have the owner send to the peer, and then do @rest. */
-static int send_and(struct bench *bench, struct ib_send_wr *rest)
-{
-	struct ib_sge from = one_byte(bench, 0), to = one_byte(bench, 1);
-	struct ib_send_wr send = { rest, .sg_list = &from, .num_sge = 1, .opcode = IB_WR_SEND };
-	struct ib_recv_wr recv = { .sg_list = &to, .num_sge = 1 };
-	const struct ib_send_wr *wr;
-	int err = 0;
-
-	for (wr = &send; !err && wr; wr = wr->next)
-		if (wr->opcode == IB_WR_SEND)
-			err = ib_post_recv(bench->peer, &recv, NULL);
-	return err ?: execute_list(bench, bench->owner, &send);
-}
-
-/* Have @qp send the byte @from where nobody listens, and then do @rest. */
-static int send_unheard(struct bench *bench, struct ib_qp *qp, struct ib_sge from,
-			struct ib_send_wr *rest)
+/* Have @qp send the byte @from, and then do @rest.  No receive is posted for it. */
+static int send_byte(struct bench *bench, struct ib_qp *qp, struct ib_sge from,
+		     struct ib_send_wr *rest)
 {
 	struct ib_send_wr send = { rest, .sg_list = &from, .num_sge = 1, .opcode = IB_WR_SEND };
 
 	return execute_list(bench, qp, &send);
 }
 
+/* Have the owner send to the peer, and then do @rest. */
+static int send_and(struct bench *bench, struct ib_send_wr *rest)
+{
+	struct ib_sge to = one_byte(bench, 1);
+	struct ib_recv_wr recv = { .sg_list = &to, .num_sge = 1 };
+	int err = ib_post_recv(bench->peer, &recv, NULL);
+	const struct ib_send_wr *wr;
+
+	for (wr = rest; !err && wr; wr = wr->next)
+		if (wr->opcode == IB_WR_SEND)
+			err = ib_post_recv(bench->peer, &recv, NULL);
+	return err ?: send_byte(bench, bench->owner, one_byte(bench, 0), rest);
+}
+
 /* Send in the ordinary way. */
 static int send_plainly(struct bench *bench)
 {
-	return bench->loop.limited ? send_unheard(bench, bench->peer, one_byte(bench, 0), NULL) :
+	return bench->loop.limited ? send_byte(bench, bench->peer, one_byte(bench, 0), NULL) :
 				     send_and(bench, NULL);
 }
 
@@ -217,13 +224,11 @@ static int write_lands(struct bench *bench, u64 address, size_t offset)
 
 static int write_is_refused(struct bench *bench)
 {
-	int status = knock(bench, SKEW);
+	int status = expect_status(knock(bench, SKEW), IB_WC_REM_ACCESS_ERR);
 
-	if (status < 0)
+	if (status)
 		return status;
-	if (status != IB_WC_REM_ACCESS_ERR || memchr_inv(bench->buffer, 0, LARGE_PAGE))
-		return WRONG;
-	return connect_both(bench);
+	return memchr_inv(bench->buffer, 0, LARGE_PAGE) ? WRONG : connect_both(bench);
 }
 
 /* A signalled NOP completes, between the sends before and after it. */
@@ -244,26 +249,21 @@ static int check_nop_order(struct bench *bench)
 static int check_nop_waits(struct bench *bench)
 {
 	struct ib_reg_wr nop;
-	int status;
 
-	status = invalidate(bench, bench->owner) ?: prepare_region(bench, &nop, PAGE_SIZE, 1, 0);
-	if (status)
-		return status;
-
-	status = send_unheard(bench, bench->owner, one_byte(bench, 0), &nop.wr);
-	if (status < 0)
-		return status;
-	return status == IB_WC_RETRY_EXC_ERR ? connect_both(bench) : WRONG;
+	return invalidate(bench, bench->owner) ?: prepare_region(bench, &nop, PAGE_SIZE, 1, 0) ?:
+	       expect_status(send_byte(bench, bench->owner, one_byte(bench, 0), &nop.wr),
+			     IB_WC_RETRY_EXC_ERR) ?:
+	       connect_both(bench);
 }
 
 /* A right can be taken away in place, and given back. */
 static int check_rights(struct bench *bench)
 {
-	return register_pages(bench, PAGE_SIZE, 1, WRITABLE) ?:
+	return register_pages(bench, PAGE_SIZE, 1, MTHCA_WRITABLE) ?:
 	       write_lands(bench, SKEW, SKEW) ?:
 	       register_pages(bench, PAGE_SIZE, 1, IB_ACCESS_REMOTE_READ) ?:
 	       write_is_refused(bench) ?:
-	       register_pages(bench, PAGE_SIZE, 1, WRITABLE) ?:
+	       register_pages(bench, PAGE_SIZE, 1, MTHCA_WRITABLE) ?:
 	       write_lands(bench, SKEW, SKEW);
 }
 
@@ -272,34 +272,29 @@ static int check_page_size(struct bench *bench)
 {
 	u32 small = BIT(bench->dev->hca->caps.min_page_shift);
 
-	return register_pages(bench, small, 2, WRITABLE) ?:
+	return register_pages(bench, small, 2, MTHCA_WRITABLE) ?:
 	       write_lands(bench, small + SKEW, SKEW) ?:
-	       register_pages(bench, LARGE_PAGE, 1, WRITABLE) ?:
+	       register_pages(bench, LARGE_PAGE, 1, MTHCA_WRITABLE) ?:
 	       write_lands(bench, PAGE_SIZE + SKEW, PAGE_SIZE + SKEW);
 }
 
 /* A key that the card has just used is refused once its invalidation has completed. */
 static int check_invalidation(struct bench *bench)
 {
-	return register_pages(bench, PAGE_SIZE, 1, WRITABLE) ?: write_lands(bench, SKEW, SKEW) ?:
+	return register_pages(bench, PAGE_SIZE, 1, MTHCA_WRITABLE) ?:
+	       write_lands(bench, SKEW, SKEW) ?:
 	       invalidate(bench, bench->owner) ?: write_is_refused(bench);
 }
 
 /* Without replies: the same, for a key from which the card has just sent. */
 static int check_local_invalidation(struct bench *bench)
 {
-	int status = register_pages(bench, PAGE_SIZE, 1, WRITABLE);
+	int status = register_pages(bench, PAGE_SIZE, 1, MTHCA_WRITABLE);
 	struct ib_sge from = { SKEW, 1, bench->mr->lkey };
 
-	status = status ?: send_unheard(bench, bench->peer, from, NULL) ?:
-		 invalidate(bench, bench->peer);
-	if (status)
-		return status;
-
-	status = send_unheard(bench, bench->peer, from, NULL);
-	if (status < 0)
-		return status;
-	return status == IB_WC_LOC_PROT_ERR ? 0 : WRONG;
+	return status ?: send_byte(bench, bench->peer, from, NULL) ?:
+	       invalidate(bench, bench->peer) ?:
+	       expect_status(send_byte(bench, bench->peer, from, NULL), IB_WC_LOC_PROT_ERR);
 }
 
 /* The vital ones come first, so that the failure of another says that they were passed. */
@@ -384,7 +379,7 @@ static int set_up_bench(struct bench *bench)
 
 static int add_region(struct bench *bench)
 {
-	to_mthca_pd(bench->pd)->trust = MTHCA_TRUST_TRIAL;
+	to_mthca_pd(bench->pd)->trust = MTHCA_TRUST_FULL;
 	bench->mr = ib_alloc_mr(bench->pd, IB_MR_TYPE_MEM_REG, 2);
 	return PTR_ERR_OR_ZERO(bench->mr);
 }

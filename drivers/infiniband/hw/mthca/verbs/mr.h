@@ -8,6 +8,8 @@
 #include "compat.h"
 #include "ucontext.h"
 
+#define MTHCA_WRITABLE (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
+
 /*
  * No window can be made, so none is ever bound; and huge pages are used wherever they are
  * found.  Only the optional flags are ignored.

@@ -9,8 +9,7 @@
 enum mthca_trust {
 	MTHCA_TRUST_NONE,
 	MTHCA_TRUST_PLAIN,	/* they keep their entries' page size and rights to write */
-	MTHCA_TRUST_WAIVED,
-	MTHCA_TRUST_TRIAL,	/* the checks' own */
+	MTHCA_TRUST_FULL,	/* the checks were waived for it, or it is their own */
 };
 
 struct mthca_pd {

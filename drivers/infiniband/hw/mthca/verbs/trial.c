@@ -34,11 +34,6 @@ static bool is_decided(const struct mthca_trial *trial)
 	return trial->passed || trial->failure;
 }
 
-static bool may_waive(struct mthca_dev *dev)
-{
-	return READ_ONCE(dev->hca->settings.fast_reg) == MTHCA_FAST_REG_ON;
-}
-
 /* Returns 0 if the checks have come to a verdict. */
 static int hold_trial(struct mthca_dev *dev, const struct mthca_loop *loop)
 {
@@ -122,16 +117,15 @@ static int establish_trust(struct mthca_dev *dev, struct mthca_pd *pd, const cha
 {
 	struct mthca_trial *trial = &dev->trial;
 	struct mthca_loop loop = { .limited = true };
-	bool waive = may_waive(dev);
 	int err;
 
 	/* No key can be used before a port is active, and then the trial is due again. */
 	if (!trial->halfway && mthca_loop_choose(dev, &loop))
 		return 0;
 
-	if (loop.limited && waive) {
+	if (loop.limited && mthca_fast_reg_is_vouched_for(&dev->hca->settings)) {
 		WRITE_ONCE(trial->waived, true);
-		WRITE_ONCE(pd->trust, MTHCA_TRUST_WAIVED);
+		WRITE_ONCE(pd->trust, MTHCA_TRUST_FULL);
 		return 0;
 	}
 
@@ -160,7 +154,7 @@ int mthca_try_fast_reg(struct ib_pd *pd, const char *verb)
 	unsigned int scope;
 	int err = 0;
 
-	if (READ_ONCE(trial->passed) || mthca_trust_of(pd) >= MTHCA_TRUST_WAIVED)
+	if (READ_ONCE(trial->passed) || mthca_trust_of(pd) == MTHCA_TRUST_FULL)
 		return 0;
 
 	scope = lock_trial(dev);
@@ -178,6 +172,7 @@ int mthca_try_fast_reg(struct ib_pd *pd, const char *verb)
 int mthca_trial_show(struct mthca_dev *dev, char *text)
 {
 	const struct mthca_check *failure = READ_ONCE(dev->trial.failure);
+	bool vouched = mthca_fast_reg_is_vouched_for(&dev->hca->settings);
 	struct mthca_trial *trial = &dev->trial;
 
 	if (!dev->hca->fast_reg)
@@ -187,7 +182,7 @@ int mthca_trial_show(struct mthca_dev *dev, char *text)
 	if (READ_ONCE(trial->passed))
 		return sysfs_emit(text, "passed\n");
 	if (READ_ONCE(trial->halfway))
-		return sysfs_emit(text, "%s\n", may_waive(dev) ? "waived" : "partial");
+		return sysfs_emit(text, "%s\n", vouched ? "waived" : "partial");
 	return sysfs_emit(text, "%s\n", READ_ONCE(trial->waived) ? "waived" : "untried");
 }
 
