@@ -9,13 +9,14 @@ import sys
 import pytest
 
 from harness import status
+from harness.admission import admits
 from harness.cq_lab import MAX_CQE, parameter, stat, switched
 from harness.cq_script import Cq, Owners, Program
 from harness.failing import coming_back, fail, hold, unbind
 from harness.kmod import Module, request
 from harness.status import Report, facts
 from harness.ulps import nvme
-from harness.verbs import Object, Qp, Refused, Server, Type
+from harness.verbs import Server
 from harness.waiting import eventually
 from lab import Card, Host, Lab, build, cache, provider
 from mthca_status import facts as known
@@ -186,17 +187,11 @@ def test_a_refused_srp_initiator(lab, guest, tavor):
 
 @pytest.mark.soak
 def test_a_consumer_that_nothing_admits(lab, guest, arbel):
-    """Debian builds no SMB Direct, so a test module's PD takes the name."""
     name = arbel.name
     # That module finds a card by the kernel's name for it.
     guest.run(f"modprobe cifs && rdma dev set {name} name mthca0")
     with Server(guest).session("kernel") as verbs:
-        guest.run("printf cifs >/sys/module/verbs_kernel/parameters/alias")
-        card = verbs.open(arbel)
-        cq, pd = card.cq(), Object(card, "pd", alias=1)
-        with pytest.raises(Refused):
-            Qp(card, Type.RC, cq, cq, None, pd=pd.handle, max_send_wr=4,
-               max_send_sge=1)
+        assert not admits(verbs.open(arbel), "cifs", server=0)
     assert "cifs is refused" in mended(lab).only("unsupported-consumer").text
     guest.run(f"modprobe -r cifs && rdma dev set mthca0 name {name}")
     assert "unsupported-consumer" not in mended(lab).ids

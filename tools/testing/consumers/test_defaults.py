@@ -6,14 +6,14 @@ import re
 
 import pytest
 
-from harness.admission import pd_owners, refused, set_fast_reg, verdict
+from harness.admission import admits, pd_owners, refused, set_fast_reg, verdict
 from harness.cq_lab import PARAMETERS, driver_counter, quiet_lab, stat, switched
 from harness.cq_stress import Stress
 from harness.failing import activate
 from harness.fast_reg import driver_without
 from harness.provider import check
 from harness.scenarios import fields
-from harness.verbs import Object, Qp, Refused, State, Type, completions, connect
+from harness.verbs import Object, Refused, State, completions, connect
 from harness.waiting import eventually
 from lab import Card, Host
 
@@ -108,22 +108,6 @@ def try_a_region(server, hca):
 def test_a_sound_card_passes(server, hca):
     assert try_a_region(server, hca) == [0, 0]
     assert verdict(hca) == "passed"
-
-
-def admits(card, module, server):
-    """Debian builds neither RTRS nor SMB Direct, so a PD takes their names."""
-    card.verbs.guest.run(
-        f"printf {module} >/sys/module/verbs_kernel/parameters/alias")
-    cq, pd = card.cq(), Object(card, "pd", alias=1)
-    try:
-        Qp(card, Type.RC, cq, cq, None, pd=pd.handle, max_send_wr=4,
-           max_send_sge=1, max_rdma_ctxs=server).destroy()
-    except Refused as refusal:
-        assert refusal.errno == errno.EOPNOTSUPP
-        return False
-    finally:
-        pd.destroy()
-    return True
 
 
 def test_each_of_the_kernels_consumers_is_admitted_or_refused(hca, card):

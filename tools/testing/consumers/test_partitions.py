@@ -50,10 +50,8 @@ def make_full_members(lab):
     lab.start_opensm()
 
 
-@contextlib.contextmanager
 def flawed(port, *flaws):
-    with switched(port.hca, dict.fromkeys(flaws, True)):
-        yield
+    return switched(port.hca, dict.fromkeys(flaws, True))
 
 
 def describe(target):

@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Which kernel consumers a card admits."""
 
+import errno
+
 from lab import Hca, kernel
+
+from .verbs import Context, Object, Qp, Refused, Type
 
 
 def pd_owners(kernel_name: str) -> set[str]:
@@ -14,6 +18,22 @@ def pd_owners(kernel_name: str) -> set[str]:
               if b"__ib_alloc_pd" in path.read_bytes()}
     assert "ib_srp" in owners
     return owners
+
+
+def admits(card: Context, module: str, server: int) -> bool:
+    """Debian builds neither RTRS nor SMB Direct, so a PD takes their names."""
+    card.verbs.guest.run(
+        f"printf {module} >/sys/module/verbs_kernel/parameters/alias")
+    cq, pd = card.cq(), Object(card, "pd", alias=1)
+    try:
+        Qp(card, Type.RC, cq, cq, None, pd=pd.handle, max_send_wr=4,
+           max_send_sge=1, max_rdma_ctxs=server).destroy()
+    except Refused as refusal:
+        assert refusal.errno == errno.EOPNOTSUPP
+        return False
+    finally:
+        pd.destroy()
+    return True
 
 
 def verdict(hca: Hca) -> str:
