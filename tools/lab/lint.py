@@ -1,22 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """The linters.  Each returns its complaints; none means clean."""
 
-import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import build, cache, cli, host, kernel, provider, qemu, toolchain
 from .errors import LabError
+from .layering import upward_includes
 from .spec import require_choice
 
 _MODEL = "tools/infinihost/"
-# The driver's layers from the bottom up, and the files that "shared" stands for
-_LAYERS = ("hw", "shared", "fw", "res", "queue", "verbs", "top")
-_SHARED = ("chip", "compat", "excess", "log", "mtu", "params")
 # The rules of checkpatch that cannot hold for a file, by the first match.
 # Verbs return positive errors, and libc has no Kconfig and its own names.
 _NOT_FOR = {
@@ -117,24 +114,6 @@ def provider_compilers() -> str:
     except LabError as error:
         return f"{error}\n"
     return ""
-
-
-def _layer(name: str) -> int:
-    folder, _, file = name.rpartition("/")
-    shared = Path(file).stem in _SHARED
-    return _LAYERS.index(folder or ("shared" if shared else "top"))
-
-
-def upward_includes(files: Mapping[str, str]) -> str:
-    """Complain of each include of a higher layer, given the driver's files."""
-    text = ""
-    for name, content in files.items():
-        for header in re.findall(r'^#include "(.*)"', content, re.M):
-            beside = os.path.normpath(Path(name).parent / header)
-            found = beside if beside in files else header
-            if _layer(found) > _layer(name):
-                text += f"{name} includes {found}, of a higher layer\n"
-    return text
 
 
 def layers() -> str:

@@ -3,7 +3,7 @@
 
 import pytest
 
-from lab.lint import LINTERS, upward_includes
+from lab.lint import LINTERS
 
 
 @pytest.mark.parametrize("name", LINTERS)
@@ -11,12 +11,3 @@ def test_clean(name):
     complaints = LINTERS[name]()
     if complaints:
         pytest.fail(complaints, pytrace=False)
-
-
-@pytest.mark.parametrize("name, header, upward", [
-    ("res/eq.c", "verbs/cq.h", True), ("res/eq.c", "../verbs/cq.h", True),
-    ("verbs/qp.c", "card.h", True), ("log.c", "fw/cmd.h", True),
-    ("verbs/qp.c", "cq.h", False), ("fw/cmd.c", "log.h", False)])
-def test_an_upward_include_is_noticed(name, header, upward):
-    files = {"verbs/cq.h": "", name: f'#include "{header}"\n'}
-    assert bool(upward_includes(files)) == upward
