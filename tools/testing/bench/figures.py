@@ -19,6 +19,7 @@ class Row:
     at_most: float | None = None
     at_least: float | None = None
     tavor_at_least: float | None = None     # in its place, on that card
+    key: str = ""                           # of its value, if not the name
 
     @property
     def target(self) -> str:
@@ -60,8 +61,8 @@ class Figure:
 def compare(rows: Iterable[Row],
             values: Mapping[tuple[str, str], Values]) -> list[Figure]:
     """Pair up values, which are by driver and card, and then by row."""
-    return [Figure(row, card, values["ours", card][row.name],
-                   values["stock", card].get(row.name))
+    return [Figure(row, card, values["ours", card][row.key or row.name],
+                   values["stock", card].get(row.key or row.name))
             for row in rows for card in CARDS]
 
 
