@@ -80,8 +80,11 @@ def _over_ip(near: Port, far: Port) -> Values:
     sink = far.start("exec operations sink")
     sink.expect("^listening$")
     for mode, operation in _TCP.items():
-        with ipoib.in_mode(near, far, mode):
-            values |= _measure(near, far.ip, operation)
+        for port in (near, far):
+            port.run(f"ip link set {port.netdev} type ipoib mode {mode} && "
+                     f"ip link set {port.netdev} mtu {ipoib.MTUS[mode]}")
+        near.until(f"ping -c1 -W1 {far.ip} >/dev/null")
+        values |= _measure(near, far.ip, operation)
     sink.stop()
     return values
 
