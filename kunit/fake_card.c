@@ -3,7 +3,7 @@
 
 #include "fake_card.h"
 #include "fake_firmware.h"
-#include "verbs/ah.h"
+#include "verbs/qp/ah.h"
 #include "verbs/verbs.h"
 
 #define ENTRIES		256

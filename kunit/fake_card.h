@@ -4,7 +4,7 @@
 #define MTHCA_KUNIT_FAKE_CARD_H
 
 #include "fake_cq.h"
-#include "verbs/qp.h"
+#include "verbs/qp/qp.h"
 
 #define FAKE_QPS	4
 #define FAKE_SGES	3

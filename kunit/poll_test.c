@@ -4,8 +4,8 @@
 #include <linux/scatterlist.h>
 
 #include "fake_card.h"
-#include "verbs/fast_reg.h"
-#include "verbs/mr.h"
+#include "verbs/memory/fast_reg.h"
+#include "verbs/memory/mr.h"
 
 #define SEND_DOORBELL	0x10
 #define REMOTE_ACCESS	0x13

@@ -2,7 +2,7 @@
 /* Posting: what the card is told, and when. */
 
 #include "fake_card.h"
-#include "verbs/ah.h"
+#include "verbs/qp/ah.h"
 
 #define SEND_DOORBELL	0x10
 #define RECV_DOORBELL	0x18

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import build, cache, cli, host, kernel, provider, qemu, toolchain
 from .errors import LabError
-from .layering import upward_includes
+from .layering import upward_uses
 from .spec import require_choice
 
 _MODEL = "tools/infinihost/"
@@ -118,7 +118,7 @@ def provider_compilers() -> str:
 
 def layers() -> str:
     top = f"{build.DRIVER}/"
-    return upward_includes({
+    return upward_uses({
         name.removeprefix(top): (cache.CHECKOUT / name).read_text()
         for name in _files(rf"^{top}.*\.[ch]$")})
 

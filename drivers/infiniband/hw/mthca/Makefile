@@ -49,14 +49,20 @@ ib_mthca-y += $(addprefix res/, \
 ib_mthca-y += $(addprefix queue/, \
 	address.o address_decode.o cq_queue.o flush.o geometry.o limits.o \
 	segments.o srq_queue.o wq.o wq_outcomes.o wqe.o)
+ib_mthca-y += $(addprefix verbs/device/, \
+	attributes.o dev.o doorbells.o mad.o port.o status.o ucontext.o)
+ib_mthca-y += $(addprefix verbs/memory/, \
+	consumers.o context_memory.o fast_reg.o loopback.o mr.o pd.o trial.o)
+ib_mthca-y += $(addprefix verbs/cq/, \
+	cq.o cq_arm.o cq_debugfs.o cq_end.o cq_flush.o cq_memory.o cq_poll.o \
+	cq_recovery.o cq_resize.o cq_resize_user.o cq_resume_user.o \
+	cq_sizing.o cq_wqs.o)
+ib_mthca-y += $(addprefix verbs/qp/, \
+	ah.o mcast.o qp.o qp_context.o qp_events.o qp_recovery.o qp_state.o \
+	recv.o send.o send_rare.o send_raw.o srq.o)
 ib_mthca-y += $(addprefix verbs/, \
-	ah.o async.o attributes.o consumers.o cq.o cq_arm.o cq_debugfs.o \
-	cq_end.o cq_flush.o cq_memory.o cq_poll.o cq_recovery.o cq_resize.o \
-	cq_resize_user.o cq_resume_user.o cq_sizing.o cq_wqs.o device_attr.o \
-	doorbells.o fast_reg.o handover.o loopback.o mad.o mcast.o mr.o pd.o \
-	port.o programs.o qp.o qp_context.o qp_events.o qp_recovery.o \
-	qp_state.o recv.o restrack.o send.o send_rare.o send_raw.o srq.o \
-	stats.o status.o sysfs.o trial.o ucontext.o verbs.o)
+	async.o device_attr.o handover.o programs.o restrack.o stats.o \
+	sysfs.o verbs.o)
 ib_mthca-$(CONFIG_INFINIBAND_USER_ACCESS) += verbs/provider.o
 ib_mthca-y += health.o instance.o main.o naming.o recovery.o reset.o stages.o
 ib_mthca-$(CONFIG_NET_DEVLINK) += devlink.o devlink_health.o devlink_params.o \

@@ -6,7 +6,7 @@
 #include "compat.h"
 #include "devlink.h"
 #include "mtu.h"
-#include "verbs/cq.h"
+#include "verbs/cq/cq.h"
 
 /* The ID of a table's size follows from its place in &struct mthca_sizes. */
 enum {

@@ -4,7 +4,7 @@
 #include <net/devlink.h>
 
 #include "devlink.h"
-#include "verbs/dev.h"
+#include "verbs/device/dev.h"
 
 static const char *const names[MTHCA_NR_TABLES] = {
 	[MTHCA_TABLE_QP]	= "qp",

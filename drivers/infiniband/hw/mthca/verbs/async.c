@@ -5,9 +5,9 @@
 
 #include "async.h"
 #include "handover.h"
-#include "port.h"
-#include "qp.h"
-#include "srq.h"
+#include "verbs/device/port.h"
+#include "verbs/qp/qp.h"
+#include "verbs/qp/srq.h"
 
 /* Once a port is of use again, so is telling consumers to connect afresh. */
 static void announce_port(struct mthca_dev *dev, u32 port, bool active)
@@ -74,33 +74,6 @@ static void events_lost(struct mthca_listener *listener, enum mthca_eq_role role
 	struct mthca_dev *dev = container_of(listener, struct mthca_dev, listener);
 
 	queue_work(dev->hca->workqueue, role == MTHCA_EQ_ASYNC ? &dev->recheck : &dev->rewake);
-}
-
-/*
- * Look at each of @objects in turn, inside the gate but without holding up the verbs
- * for long.  Returns the first error.
- */
-int mthca_visit(struct mthca_dev *dev, struct xarray *objects, int (*look)(void *object))
-{
-	unsigned long index = 0;
-	int first_err = 0;
-	void *object;
-
-	do {
-		unsigned int scope = mthca_enter(dev);
-		int err;
-
-		mutex_lock(&dev->objects_lock);
-		object = xa_find(objects, &index, ULONG_MAX, XA_PRESENT);
-		err = object ? look(object) : 0;
-		mutex_unlock(&dev->objects_lock);
-		mthca_leave(dev, scope);
-
-		first_err = first_err ?: err;
-		index++;
-		cond_resched();
-	} while (object);
-	return first_err;
 }
 
 static int rewake_cq(void *cq)

@@ -3,7 +3,7 @@
 #ifndef MTHCA_ASYNC_H
 #define MTHCA_ASYNC_H
 
-#include "dev.h"
+#include "verbs/device/dev.h"
 
 void mthca_async_start(struct mthca_dev *dev);
 void mthca_async_stop(struct mthca_dev *dev);

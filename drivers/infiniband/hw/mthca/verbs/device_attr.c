@@ -3,11 +3,11 @@
 
 #include "compat.h"
 #include "device_attr.h"
-#include "fast_reg.h"
 #include "hw/port.h"
 #include "hw/setup.h"
-#include "mcast.h"
-#include "port.h"
+#include "verbs/device/port.h"
+#include "verbs/memory/fast_reg.h"
+#include "verbs/qp/mcast.h"
 
 static int read_node_info(struct mthca_dev *dev, u32 port, struct ib_node_info *info)
 {

@@ -3,7 +3,7 @@
 #ifndef MTHCA_DEVICE_ATTR_H
 #define MTHCA_DEVICE_ATTR_H
 
-#include "dev.h"
+#include "verbs/device/dev.h"
 
 int mthca_identify(struct mthca_dev *dev);
 int mthca_recognize(struct mthca_dev *dev);

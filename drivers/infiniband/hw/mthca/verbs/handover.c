@@ -6,14 +6,14 @@
  */
 
 #include "device_attr.h"
-#include "fast_reg.h"
 #include "handover.h"
-#include "mcast.h"
-#include "mr.h"
-#include "port.h"
 #include "programs.h"
-#include "qp.h"
-#include "srq.h"
+#include "verbs/device/port.h"
+#include "verbs/memory/fast_reg.h"
+#include "verbs/memory/mr.h"
+#include "verbs/qp/mcast.h"
+#include "verbs/qp/qp.h"
+#include "verbs/qp/srq.h"
 
 /* Name the QPs that are to be QP0 and QP1, or have the firmware take both kinds back. */
 int mthca_bind_special_qps(struct mthca_dev *dev, bool bind)

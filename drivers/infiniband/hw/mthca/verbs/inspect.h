@@ -3,7 +3,7 @@
 #ifndef MTHCA_INSPECT_H
 #define MTHCA_INSPECT_H
 
-#include "dev.h"
+#include "verbs/device/dev.h"
 
 /* sysfs.c */
 extern const struct attribute_group mthca_sysfs_group;

@@ -9,10 +9,10 @@
 
 #include <linux/delay.h>
 
-#include "doorbells.h"
 #include "programs.h"
-#include "qp.h"
-#include "status.h"
+#include "verbs/device/doorbells.h"
+#include "verbs/device/status.h"
+#include "verbs/qp/qp.h"
 
 /* Processes can make any number of mappings, so a reset waits only so long for them. */
 #define REVOCATION_PATIENCE	(2 * HZ)
@@ -146,11 +146,6 @@ static void end_work(struct work_struct *work)
 }
 
 /* Context: any. */
-void mthca_end_cqs_soon(struct mthca_dev *dev)
-{
-	mod_delayed_work(system_dfl_wq, &dev->programs.end, 0);
-}
-
 static void revoke_work(struct work_struct *work)
 {
 	struct mthca_dev *dev = container_of(work, struct mthca_dev, programs.revoke);

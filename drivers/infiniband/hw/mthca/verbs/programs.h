@@ -3,7 +3,7 @@
 #ifndef MTHCA_PROGRAMS_H
 #define MTHCA_PROGRAMS_H
 
-#include "dev.h"
+#include "verbs/device/dev.h"
 
 void mthca_programs_init(struct mthca_dev *dev);
 void mthca_programs_stop(struct mthca_dev *dev);
@@ -14,6 +14,5 @@ void mthca_programs_welcome(struct mthca_dev *dev);
 void mthca_programs_await_revocation(struct mthca_dev *dev);
 void mthca_programs_evict(struct mthca_dev *dev);
 void mthca_programs_admit(struct mthca_dev *dev);
-void mthca_end_cqs_soon(struct mthca_dev *dev);
 
 #endif

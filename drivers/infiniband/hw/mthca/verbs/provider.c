@@ -9,9 +9,10 @@
 #include <rdma/uverbs_std_types.h>
 
 #include "provider.h"
-#include "qp.h"
-#include "srq.h"
-#include "status.h"
+#include "verbs/device/status.h"
+#include "verbs/memory/mr.h"
+#include "verbs/qp/qp.h"
+#include "verbs/qp/srq.h"
 
 #define VERB "resume"
 

@@ -5,7 +5,7 @@
 #include <rdma/rdma_netlink.h>
 
 #include "inspect.h"
-#include "qp.h"
+#include "verbs/qp/qp.h"
 
 struct detail {
 	const char *name;

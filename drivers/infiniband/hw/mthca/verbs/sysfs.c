@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The files in /sys/class/infiniband/mthca<n>. */
 
-#include "consumers.h"
-#include "cq.h"
 #include "inspect.h"
-#include "trial.h"
+#include "verbs/cq/cq.h"
+#include "verbs/memory/consumers.h"
+#include "verbs/memory/trial.h"
 
 static struct mthca_dev *dev_of(struct device *device)
 {

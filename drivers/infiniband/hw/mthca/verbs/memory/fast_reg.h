@@ -3,8 +3,8 @@
 #ifndef MTHCA_FAST_REG_H
 #define MTHCA_FAST_REG_H
 
-#include "dev.h"
 #include "queue/wq.h"
+#include "verbs/device/dev.h"
 
 /* One page of page table entries. */
 #define MTHCA_FAST_REG_PAGES 512

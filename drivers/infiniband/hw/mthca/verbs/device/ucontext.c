@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * A process's verbs context.  Only its own queues can reach its regions, records and
- * doorbells, so a reset does not give those to the new card.  The process does, when it
- * next makes or resumes a queue, and so bears the cost itself.
- */
+/* A process's verbs context: opening and closing it, and what all its calls share. */
 
 #include "compat.h"
 #include "doorbells.h"
-#include "mr.h"
 
-static int refuse_while_away(struct mthca_dev *dev, const char *verb)
+int mthca_refuse_while_away(struct mthca_dev *dev, const char *verb)
 {
 	return mthca_refuse(dev->log, -ENETDOWN, verb,
 			    "the card is stopped or being reset; try again when it is back");
@@ -23,7 +18,7 @@ int mthca_check_alive(const struct mthca_ucontext *owner, u32 life, const char *
 	if (!owner || (!mthca_is_lost(owner, life) && mthca_serves_programs(dev)))
 		return 0;
 	if (owner->ours && !READ_ONCE(dev->programs.evicted))
-		return refuse_while_away(dev, verb);
+		return mthca_refuse_while_away(dev, verb);
 	return mthca_refuse(dev->log, -EIO, verb,
 			    "the queue was lost when the card was stopped; make a new one");
 }
@@ -43,40 +38,8 @@ int mthca_enter_for(struct mthca_dev *dev, struct mthca_ucontext *caller, const 
 	if (!caller)
 		*scope = mthca_enter(dev);
 	else if (!mthca_cmdq_try_enter(mthca_dev_cmdq(dev), scope) || !mthca_serves_programs(dev))
-		return refuse_while_away(dev, verb);
+		return mthca_refuse_while_away(dev, verb);
 	return 0;
-}
-
-/* Likewise, and see to it that the card has all that a new queue of @caller's may use. */
-int mthca_enter_for_queue(struct mthca_dev *dev, struct mthca_ucontext *caller, const char *verb,
-			  unsigned int *scope)
-{
-	u32 life = READ_ONCE(mthca_dev_cmdq(dev)->life);
-	int err;
-
-	if (!caller)
-		return mthca_enter_for(dev, caller, verb, scope);
-	if (caller->ours && READ_ONCE(caller->accepted_life) != life)
-		return refuse_while_away(dev, verb);
-
-	err = mthca_give_user_mrs(caller, life, verb);
-	if (err)
-		return err;
-
-	err = mthca_restore_doorbells(caller);
-	if (err)
-		return err == -ENETDOWN ? refuse_while_away(dev, verb) : err;
-
-	err = mthca_enter_for(dev, caller, verb, scope);
-	if (err)
-		return err;
-	if (mthca_is_lost(caller, life))
-		return refuse_while_away(dev, verb);
-
-	mutex_lock(&caller->lock);
-	err = mthca_user_records_give(&caller->records);
-	mutex_unlock(&caller->lock);
-	return err;
 }
 
 /* The ABI is old: its reserved words may hold anything, and are not checked. */

@@ -2,8 +2,8 @@
 /* The sends that need more than a header and a gather list, and those that are refused. */
 
 #include "ah.h"
-#include "fast_reg.h"
 #include "qp.h"
+#include "verbs/memory/fast_reg.h"
 
 #define VERB "post_send"
 

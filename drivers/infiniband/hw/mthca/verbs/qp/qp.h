@@ -3,8 +3,8 @@
 #ifndef MTHCA_QP_H
 #define MTHCA_QP_H
 
-#include "cq.h"
 #include "queue/wqe.h"
+#include "verbs/cq/cq.h"
 
 /**
  * struct mthca_qp - a queue pair

@@ -3,7 +3,7 @@
 #ifndef MTHCA_PD_H
 #define MTHCA_PD_H
 
-#include "ucontext.h"
+#include "verbs/device/ucontext.h"
 
 /* How far a PD's fast registrations may rely on a card that has not passed all its checks. */
 enum mthca_trust {

@@ -13,7 +13,7 @@
 #include <linux/highmem.h>
 
 #include "cq.h"
-#include "mr.h"
+#include "verbs/memory/mr.h"
 
 static u32 count_in_region(struct ib_umem *umem, size_t bytes)
 {

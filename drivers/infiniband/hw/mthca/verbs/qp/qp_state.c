@@ -3,9 +3,9 @@
 
 #include <trace/events/mthca.h>
 
-#include "consumers.h"
-#include "port.h"
 #include "qp.h"
+#include "verbs/device/port.h"
+#include "verbs/memory/consumers.h"
 
 #define VERB "modify_qp"
 

@@ -3,8 +3,8 @@
 #ifndef MTHCA_SRQ_H
 #define MTHCA_SRQ_H
 
-#include "dev.h"
 #include "queue/srq_queue.h"
+#include "verbs/device/dev.h"
 
 /* Of a user's SRQ, @queue has only the shape and @mem only the key. */
 struct mthca_srq {

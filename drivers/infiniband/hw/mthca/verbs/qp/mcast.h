@@ -3,8 +3,8 @@
 #ifndef MTHCA_MCAST_H
 #define MTHCA_MCAST_H
 
-#include "dev.h"
 #include "hw/port.h"
+#include "verbs/device/dev.h"
 
 /* A process cannot join a group that has this many QPs. */
 #define MTHCA_SHARED_MEMBERS (MTHCA_GROUP_MEMBERS - mthca_kernel_slice(MTHCA_GROUP_MEMBERS))

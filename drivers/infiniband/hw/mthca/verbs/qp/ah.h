@@ -3,8 +3,8 @@
 #ifndef MTHCA_AH_H
 #define MTHCA_AH_H
 
-#include "dev.h"
 #include "hw/wqe.h"
+#include "verbs/device/dev.h"
 
 /**
  * struct mthca_ah - an address handle

@@ -3,7 +3,7 @@
 #ifndef MTHCA_LOOPBACK_H
 #define MTHCA_LOOPBACK_H
 
-#include "dev.h"
+#include "verbs/device/dev.h"
 
 /* The way from a port to itself. */
 struct mthca_loop {

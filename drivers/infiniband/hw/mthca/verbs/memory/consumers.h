@@ -3,7 +3,7 @@
 #ifndef MTHCA_CONSUMERS_H
 #define MTHCA_CONSUMERS_H
 
-#include "dev.h"
+#include "verbs/device/dev.h"
 
 int mthca_admit_global_key(struct ib_pd *pd, int access);
 int mthca_admit_regions(struct ib_pd *pd, const char *verb);

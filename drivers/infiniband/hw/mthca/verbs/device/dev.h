@@ -298,7 +298,6 @@ static inline void mthca_unlist(struct mthca_dev *dev, struct xarray *objects, u
 	wake_up_var(objects);
 }
 
-/* async.c */
 int mthca_visit(struct mthca_dev *dev, struct xarray *objects, int (*look)(void *object));
 
 static inline struct mthca_table *mthca_dev_table(struct mthca_dev *dev,

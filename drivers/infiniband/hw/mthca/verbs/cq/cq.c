@@ -4,7 +4,7 @@
 #include <linux/debugfs.h>
 
 #include "cq.h"
-#include "programs.h"
+#include "verbs/memory/mr.h"
 
 #define VERB "create_cq"
 

@@ -6,10 +6,10 @@
 #include <linux/seqlock.h>
 
 #include "compat.h"
-#include "pd.h"
 #include "queue/cq_queue.h"
 #include "queue/srq_queue.h"
 #include "queue/wq.h"
+#include "verbs/memory/pd.h"
 
 /* The most CQEs to move, save or skip with interrupts off. */
 #define MTHCA_CQ_STEP	64
@@ -382,6 +382,7 @@ int mthca_cq_resume_user(struct mthca_cq *cq, const struct mthca_provider_ring *
 void mthca_cq_claim_ring(struct mthca_cq *cq, u32 key);
 bool mthca_cq_condemn(struct mthca_cq *cq);
 bool mthca_cq_advance_end(struct mthca_cq *cq, bool at_once);
+void mthca_end_cqs_soon(struct mthca_dev *dev);
 
 /* cq_poll.c */
 int mthca_tavor_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc);

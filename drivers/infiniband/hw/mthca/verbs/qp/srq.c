@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating, arming and destroying shared receive queues. */
 
-#include "pd.h"
 #include "srq.h"
+#include "verbs/memory/mr.h"
+#include "verbs/memory/pd.h"
 
 #define VERB "create_srq"
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating and destroying queue pairs.  The card first hears of one at INIT. */
 
-#include "consumers.h"
 #include "qp.h"
 #include "srq.h"
+#include "verbs/memory/consumers.h"
+#include "verbs/memory/mr.h"
 
 #define VERB "create_qp"
 

@@ -82,11 +82,10 @@ static inline struct mthca_ucontext *mthca_caller(struct ib_udata *udata)
 	return rdma_udata_to_drv_context(udata, struct mthca_ucontext, ibucontext);
 }
 
+int mthca_refuse_while_away(struct mthca_dev *dev, const char *verb);
 int mthca_check_alive(const struct mthca_ucontext *owner, u32 life, const char *verb);
 int mthca_enter_for(struct mthca_dev *dev, struct mthca_ucontext *caller, const char *verb,
 		    unsigned int *scope);
-int mthca_enter_for_queue(struct mthca_dev *dev, struct mthca_ucontext *caller, const char *verb,
-			  unsigned int *scope);
 int mthca_read_request(struct mthca_dev *dev, struct ib_udata *udata, void *request,
 		       size_t size, const char *verb);
 int mthca_write_reply(struct mthca_dev *dev, struct ib_udata *udata, void *reply,

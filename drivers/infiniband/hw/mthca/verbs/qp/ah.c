@@ -2,7 +2,7 @@
 /* The address handles of kernel consumers, who may hold spinlocks. */
 
 #include "ah.h"
-#include "pd.h"
+#include "verbs/memory/pd.h"
 
 /* The DDR is nearer to the card, but may be hidden or full. */
 static int place_in_ddr(struct mthca_dev *dev, struct mthca_ah *ah, gfp_t gfp)

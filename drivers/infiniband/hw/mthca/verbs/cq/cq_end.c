@@ -18,7 +18,7 @@
 #include <linux/scatterlist.h>
 
 #include "cq.h"
-#include "mr.h"
+#include "verbs/memory/mr.h"
 
 /* The region with @key is the CQ's ring from now on.  No other CQ will write to it. */
 void mthca_cq_claim_ring(struct mthca_cq *cq, u32 key)
@@ -168,4 +168,10 @@ bool mthca_cq_advance_end(struct mthca_cq *cq, bool at_once)
 	if (news && cq->ibcq.comp_handler)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 	return news;
+}
+
+/* Have the work item of programs.c look at the CQs that are to end. */
+void mthca_end_cqs_soon(struct mthca_dev *dev)
+{
+	mod_delayed_work(system_dfl_wq, &dev->programs.end, 0);
 }

@@ -6,7 +6,7 @@
 #include <rdma/ib_umem.h>
 
 #include "compat.h"
-#include "ucontext.h"
+#include "verbs/device/ucontext.h"
 
 #define MTHCA_WRITABLE (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
 
@@ -35,5 +35,9 @@ struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 int mthca_give_user_mrs(struct mthca_ucontext *context, u32 life, const char *verb);
 struct mthca_mr *mthca_find_user_mr(struct mthca_ucontext *context, u32 key);
+
+/* context_memory.c */
+int mthca_enter_for_queue(struct mthca_dev *dev, struct mthca_ucontext *caller, const char *verb,
+			  unsigned int *scope);
 
 #endif
