@@ -337,8 +337,8 @@ static void rewind_forgets_all(struct kunit *test)
 	check_window(test, wq, 0, 0);
 	KUNIT_EXPECT_PTR_EQ(test, wq->next, wq->slots);
 	KUNIT_EXPECT_EQ(test, wq->head % SZ_64K, 0);
-	KUNIT_EXPECT_EQ(test, wq->unannounced + wq->detour + wq->parked, 0);
-	KUNIT_EXPECT_FALSE(test, mthca_wq_is_held(wq));
+	KUNIT_EXPECT_EQ(test, wq->unannounced + wq->detour + wq->held, 0);
+	KUNIT_EXPECT_FALSE(test, mthca_wq_must_hold(wq));
 	KUNIT_EXPECT_EQ(test, wq->state, MTHCA_WQ_WORKING);
 	KUNIT_EXPECT_EQ(test, be32_to_cpu(record.counter), 0);
 	KUNIT_EXPECT_EQ(test, be32_to_cpu(record.identity), 0x1260);

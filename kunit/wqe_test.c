@@ -6,7 +6,7 @@
 #include "queue/wqe.h"
 
 #define SLOT_BYTES	256
-#define STALE		0xa5a5a5a5
+#define DIRT		0xa5a5a5a5
 #define MAX_SGE		4
 #define MAX_INLINE	60
 
@@ -17,7 +17,7 @@ struct unit {
 };
 
 #define UNIT(...)	(&(const struct unit){ { __VA_ARGS__ } })
-#define HEADER(...)	UNIT(STALE, STALE, __VA_ARGS__)
+#define HEADER(...)	UNIT(DIRT, DIRT, __VA_ARGS__)
 #define REMOTE_SEGMENT	UNIT(0x01020304, 0x05060708, 0x0a0b0c0d, 0)
 #define FIRST_POINTER	UNIT(8, 0x11111111, 0x12345678, 0x9abcdef0)
 #define SECOND_POINTER	UNIT(0x7fffffff, 0x22222222, 0, 0x1000)
@@ -51,7 +51,7 @@ static struct fixture *prepare(struct kunit *test, enum ib_qp_type type,
 	unsigned int i;
 
 	memset(f, 0, sizeof(*f));
-	memset((u8 *)wqe, (u8)STALE, SLOT_BYTES);
+	memset((u8 *)wqe, (u8)DIRT, SLOT_BYTES);
 	f->slot.wqe = wqe;
 	mthca_send_rules_init(&f->rules, type, &shape, false);
 	f->sges[0] = (struct ib_sge){ 0x123456789abcdef0, 8, 0x11111111 };
@@ -96,7 +96,7 @@ static void expect_units(struct kunit *test, const struct unit **units, size_t c
 
 	for (i = 0; i < SLOT_BYTES / 4; i++)
 		KUNIT_ASSERT_EQ_MSG(test, be32_to_cpu(found[i]),
-				    i / 4 < count ? units[i / 4]->dwords[i % 4] : STALE,
+				    i / 4 < count ? units[i / 4]->dwords[i % 4] : DIRT,
 				    "offset %#zx, opcode %d", 4 * i, f->wr.opcode);
 }
 
@@ -113,10 +113,10 @@ static void expect_refused(struct kunit *test)
 {
 	struct fixture *f = test->priv;
 
-	f->bad.problem = "stale";
+	f->bad.problem = "left over";
 	KUNIT_ASSERT_EQ(test, build(f), -EINVAL);
-	KUNIT_EXPECT_EQ(test, be32_to_cpu(f->slot.wqe->next), STALE);
-	KUNIT_EXPECT_EQ(test, be32_to_cpu(f->slot.wqe->next_size), STALE);
+	KUNIT_EXPECT_EQ(test, be32_to_cpu(f->slot.wqe->next), DIRT);
+	KUNIT_EXPECT_EQ(test, be32_to_cpu(f->slot.wqe->next_size), DIRT);
 }
 
 static void expect_problem(struct kunit *test, const char *word)
@@ -231,7 +231,7 @@ static void datagram(struct kunit *test)
 	EXPECT_UNITS(test, HEADER(0x01, IMMEDIATE),
 		     UNIT(0x00010203, 0x04050607, 0x08090a0b, 0x0c0d0e0f),
 		     UNIT(0x10111213, 0x14151617, 0x18191a1b, 0x1c1d1e1f),
-		     UNIT(0x00123456, 0x80010000, STALE, STALE), FIRST_POINTER);
+		     UNIT(0x00123456, 0x80010000, DIRT, DIRT), FIRST_POINTER);
 }
 
 static void each_service_has_its_opcodes(struct kunit *test)
@@ -313,7 +313,7 @@ static void inline_data(struct kunit *test)
 	prepare_inline(test, IB_WR_RDMA_WRITE, 3, 2);
 	expect_built(test, 3);
 	EXPECT_UNITS(test, HEADER(0x01, IMMEDIATE), REMOTE_SEGMENT,
-		     UNIT(0x80000005, 0x61626361, 0x62a5a5a5, STALE));
+		     UNIT(0x80000005, 0x61626361, 0x62a5a5a5, DIRT));
 
 	prepare_inline(test, IB_WR_SEND, 0, 0);
 	expect_built(test, 1);
@@ -357,11 +357,11 @@ static void scatter(struct kunit *test, int num_sge, bool memfree)
 static void only_a_short_scatter_list_is_terminated(struct kunit *test)
 {
 	scatter(test, 0, true);
-	EXPECT_UNITS(test, HEADER(STALE, STALE), UNIT(0, 0x100, 0, 0));
+	EXPECT_UNITS(test, HEADER(DIRT, DIRT), UNIT(0, 0x100, 0, 0));
 	scatter(test, 2, false);
-	EXPECT_UNITS(test, HEADER(STALE, STALE), FIRST_POINTER, SECOND_POINTER, UNIT(0, 1, 0, 0));
+	EXPECT_UNITS(test, HEADER(DIRT, DIRT), FIRST_POINTER, SECOND_POINTER, UNIT(0, 1, 0, 0));
 	scatter(test, 3, true);
-	EXPECT_UNITS(test, HEADER(STALE, STALE), FIRST_POINTER, SECOND_POINTER, FIRST_POINTER);
+	EXPECT_UNITS(test, HEADER(DIRT, DIRT), FIRST_POINTER, SECOND_POINTER, FIRST_POINTER);
 }
 
 static int wqe_init(struct kunit *test)

@@ -66,7 +66,7 @@ struct mthca_arming {
  * @member: its term is under @lock
  * @failed: the card writes to it no more, as after an overrun
  * @saved: see &struct mthca_saved
- * @flushing: the queues with requests for the provider to complete, by their fences
+ * @flushing: the queues with requests for the provider to complete, in their turns
  * @skipped: what to subtract from the head to count the CQEs that pollers have taken
  * @buckets: the attached queues, by the low bits of their numbers
  * @bucket_mask: those bits

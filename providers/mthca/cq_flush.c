@@ -22,7 +22,7 @@ void mthca_cq_offer_flush(struct mthca_cq *cq, struct mthca_work *work)
 	if (listed || !mthca_driver_completes(work->wq.state) || !mthca_wq_oldest(&work->wq))
 		return;
 
-	work->wq.fence = taken(cq) + mthca_cq_queue_count(&cq->queue);
+	work->wq.flush_after = taken(cq) + mthca_cq_queue_count(&cq->queue);
 	list_add_tail(&cq->flushing, &work->flush_link);
 }
 
@@ -56,7 +56,7 @@ struct ibv_wc *mthca_cq_take_own(struct mthca_cq *cq, struct ibv_wc *wc, struct 
 		*wc++ = saved->wcs[saved->first++];
 
 	while (wc < end && (work = list_top(&cq->flushing, struct mthca_work, flush_link)) &&
-	       ((s32)(taken(cq) - work->wq.fence) >= 0 || !mthca_cq_peek(cq)))
+	       ((s32)(taken(cq) - work->wq.flush_after) >= 0 || !mthca_cq_peek(cq)))
 		wc = complete_requests(work, wc, end);
 	return wc;
 }

@@ -7,7 +7,7 @@
  * and somebody who has come the slow way.  In a thread domain, entering is a plain store.
  *
  * Everything else takes the slow way, in the order of arrival.  That also works from outside
- * a thread domain, where membarrier() makes up for the fence that the domain's thread omits.
+ * a thread domain, where membarrier() makes up for the barrier that the domain's thread omits.
  */
 #ifndef MTHCA_LOCK_H
 #define MTHCA_LOCK_H

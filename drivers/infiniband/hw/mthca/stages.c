@@ -140,11 +140,11 @@ static const struct stage {
 		.hca.resume = mthca_resources_resume,
 		.hca.stop = mthca_resources_stop,
 	},
-	[EVENTS] = {
+	[INTERRUPTS] = {
 		.what = "set up interrupts",
-		.hca.start = mthca_events_start,
-		.hca.resume = mthca_events_resume,
-		.hca.stop = mthca_events_stop,
+		.hca.start = mthca_interrupts_start,
+		.hca.resume = mthca_interrupts_resume,
+		.hca.stop = mthca_interrupts_stop,
 	},
 	[HEALTH] = {
 		.what = "watch the card",
@@ -269,7 +269,7 @@ void mthca_card_pause(struct mthca_card *card)
 
 	mthca_cmdq_stop(mthca_cmdq(card->hca));
 	mthca_abandon(card->dev);
-	mthca_events_pause(card->hca);
+	mthca_interrupts_pause(card->hca);
 	mthca_health_pause(card);
 	mthca_programs_await_revocation(card->dev);
 	/* For those who arm CQs and write to the DDR without the gate. */

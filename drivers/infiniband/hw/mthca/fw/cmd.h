@@ -105,7 +105,7 @@ enum mthca_cmdq_state {
  * @ops: access to the card
  * @timeout_ms: how long a command may take
  * @fetch_replies: NULL while commands are polled for.  Otherwise it calls
- *	mthca_cmd_reply() for the replies that no interrupt has announced.
+ *	mthca_cmd_reply() for the replies that no interrupt has brought.
  * @slot_freed: where commands wait for a slot
  * @free: a mask of the slots not in use
  * @nr_slots: how many slots have mailboxes

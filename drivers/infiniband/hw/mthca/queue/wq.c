@@ -87,9 +87,9 @@ void mthca_wq_rewind(struct mthca_wq *wq)
 	wq->next = wq->slots;
 	wq->last = wq->slots ? wq->end[-1].wqe : NULL;
 	wq->unannounced = 0;
-	wq->gates.count = 0;
+	wq->embargoes.count = 0;
 	wq->holds.count = 0;
-	wq->parked = 0;
+	wq->held = 0;
 	wq->detour &= ~MTHCA_DETOUR_WAITING;
 	wq->flush_count = wq->head;
 	wq->flush_index = 0;

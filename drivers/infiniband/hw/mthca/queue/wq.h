@@ -43,7 +43,7 @@ struct mthca_slot {
 /* Reasons why a post cannot simply ring the doorbell. */
 enum mthca_detour {
 	MTHCA_DETOUR_STOPPED	= BIT(0),	/* the queue is not MTHCA_WQ_WORKING */
-	MTHCA_DETOUR_WAITING	= BIT(1),	/* it has a gate, or unannounced sends */
+	MTHCA_DETOUR_WAITING	= BIT(1),	/* it has an embargo, or unannounced sends */
 };
 
 /**
@@ -54,7 +54,7 @@ enum mthca_detour {
  * @next: the slot for the next request
  * @last: the WQE before that slot's, or @nowhere
  * @unannounced: how many of the newest sends the card has not been told of
- * @gates: the sends that it must not be told of yet
+ * @embargoes: the sends that it must not be told of yet
  * @record: the mem-free doorbell record
  * @doorbell: the QPN, placed for a doorbell
  * @slots: NULL for a user's queue, or an empty one
@@ -69,10 +69,10 @@ enum mthca_detour {
  * @datagrams: its QP is not connected
  * @signal_all: every request gets a CQE, whatever its flags
  * @holds: the sends that must not complete yet; changed under both locks
- * @parked: how many sends after the tail have had their CQEs, and wait in their slots
- * @first_parked: the oldest of those
+ * @held: how many sends after the tail have had their CQEs, and wait in their slots
+ * @first_held: the oldest of those
  * @state: who completes requests; see mthca_wq_change()
- * @fence: while in the CQ's flush list, how many CQEs the CQ must have given out
+ * @flush_after: while in the CQ's flush list, how many CQEs the CQ must have given out
  *	before the driver's completions for this queue may follow
  * @flush_count: a value of @head, for flushing, and ...
  * @flush_index: ... the index that @next had at the time
@@ -91,7 +91,7 @@ struct mthca_wq {
 	struct mthca_slot *next;
 	struct mthca_wqe *last;
 	u32 unannounced;
-	struct mthca_barriers gates;
+	struct mthca_barriers embargoes;
 	struct mthca_record *record;
 	u32 doorbell;
 	struct mthca_slot *slots;
@@ -106,10 +106,10 @@ struct mthca_wq {
 	bool datagrams;
 	bool signal_all;
 	struct mthca_barriers holds;
-	u32 parked;
-	struct mthca_slot *first_parked;
+	u32 held;
+	struct mthca_slot *first_held;
 	enum mthca_flush_state state;
-	u32 fence;
+	u32 flush_after;
 	u32 flush_count;
 	u32 flush_index;
 	u64 key;
@@ -137,10 +137,10 @@ void mthca_wq_describe(const struct mthca_wq *wq, const struct mthca_slot *slot,
 		       enum ib_wc_status status, struct ib_wc *wc);
 bool mthca_wq_conclude(struct mthca_wq *wq, struct mthca_slot *slot, const struct ib_wc *wc);
 void mthca_wq_hold(struct mthca_wq *wq, u32 ticket);
-struct ib_wc *mthca_wq_unpark(struct mthca_wq *wq, struct ib_wc *wc, struct ib_wc *end);
+struct ib_wc *mthca_wq_take_held(struct mthca_wq *wq, struct ib_wc *wc, struct ib_wc *end);
 
 /* Whether the oldest request must not complete yet.  The CQ is locked. */
-static inline bool mthca_wq_is_held(const struct mthca_wq *wq)
+static inline bool mthca_wq_must_hold(const struct mthca_wq *wq)
 {
 	return mthca_barriers_stop(&wq->holds, wq->tail + 1);
 }
@@ -229,7 +229,7 @@ static inline struct mthca_slot *mthca_wq_lookup(const struct mthca_wq *wq, u32 
 	u32 index = mthca_wq_index(wq, address);
 
 	if (index >= wq->shape.depth ||
-	    wq->slots[index].count - (wq->tail + wq->parked) - 1 >= wq->shape.depth)
+	    wq->slots[index].count - (wq->tail + wq->held) - 1 >= wq->shape.depth)
 		return NULL;
 	return &wq->slots[index];
 }

@@ -6,7 +6,7 @@
 /* Added to a slot's count, this gives a turn that never comes. */
 #define OUT_OF_TURN BIT(31)
 
-/* What a parked send will complete with.  It lies in its WQE, which the card is done with. */
+/* What a held send will complete with.  It lies in its WQE, which the card is done with. */
 struct outcome {
 	u32 byte_len;
 	u8 status;
@@ -25,7 +25,7 @@ struct outcome {
 struct mthca_slot *mthca_wq_advance(struct mthca_wq *wq, struct mthca_slot *slot)
 {
 	struct mthca_slot *each = mthca_wq_before(wq, slot,
-						  slot->count - (wq->tail + wq->parked) - 1);
+						  slot->count - (wq->tail + wq->held) - 1);
 
 	for (; each != slot; each = mthca_wq_after(wq, each)) {
 		if (mthca_wq_signalled(wq, each))
@@ -58,11 +58,11 @@ static struct outcome *outcome_of(const struct mthca_slot *slot)
  * @slot: the request
  * @wc: its completion, or NULL if it has none
  *
- * Return: true if @wc may be reported now, and false if it has been parked.
+ * Return: true if @wc may be reported now, and false if it has been held.
  */
 bool mthca_wq_conclude(struct mthca_wq *wq, struct mthca_slot *slot, const struct ib_wc *wc)
 {
-	if (!wq->parked && !mthca_wq_is_held(wq)) {
+	if (!wq->held && !mthca_wq_must_hold(wq)) {
 		mthca_wq_retire(wq, slot);
 		return true;
 	}
@@ -70,8 +70,8 @@ bool mthca_wq_conclude(struct mthca_wq *wq, struct mthca_slot *slot, const struc
 	*outcome_of(slot) = wc ? (struct outcome){ wc->byte_len, wc->status, wc->vendor_err } :
 				 (struct outcome){ .silent = true };
 	slot->turn = slot->count + OUT_OF_TURN;
-	if (!wq->parked++)
-		wq->first_parked = slot;
+	if (!wq->held++)
+		wq->first_held = slot;
 	return false;
 }
 
@@ -86,11 +86,11 @@ void mthca_wq_hold(struct mthca_wq *wq, u32 ticket)
 	wq->turn = wq->head + OUT_OF_TURN;
 }
 
-/* Fill from @wc up to @end with the parked completions that are no longer held. */
-struct ib_wc *mthca_wq_unpark(struct mthca_wq *wq, struct ib_wc *wc, struct ib_wc *end)
+/* Fill from @wc up to @end with the held completions that may now be reported. */
+struct ib_wc *mthca_wq_take_held(struct mthca_wq *wq, struct ib_wc *wc, struct ib_wc *end)
 {
-	for (; wc < end && wq->parked && !mthca_wq_is_held(wq); wq->parked--) {
-		struct mthca_slot *slot = wq->first_parked;
+	for (; wc < end && wq->held && !mthca_wq_must_hold(wq); wq->held--) {
+		struct mthca_slot *slot = wq->first_held;
 		const struct outcome *outcome = outcome_of(slot);
 
 		if (!outcome->silent) {
@@ -99,7 +99,7 @@ struct ib_wc *mthca_wq_unpark(struct mthca_wq *wq, struct ib_wc *wc, struct ib_w
 			wc->vendor_err = outcome->vendor_err;
 			wc++;
 		}
-		wq->first_parked = mthca_wq_after(wq, slot);
+		wq->first_held = mthca_wq_after(wq, slot);
 		mthca_wq_retire(wq, slot);
 	}
 	return wc;

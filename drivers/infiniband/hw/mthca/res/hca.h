@@ -90,16 +90,16 @@ void mthca_engine_stop(struct mthca_hca *hca);
 int mthca_resources_start(struct mthca_hca *hca);
 int mthca_resources_resume(struct mthca_hca *hca);
 void mthca_resources_stop(struct mthca_hca *hca);
-int mthca_events_start(struct mthca_hca *hca);
-int mthca_events_resume(struct mthca_hca *hca);
-void mthca_events_stop(struct mthca_hca *hca);
+int mthca_interrupts_start(struct mthca_hca *hca);
+int mthca_interrupts_resume(struct mthca_hca *hca);
+void mthca_interrupts_stop(struct mthca_hca *hca);
 
 /* What netlink can return, behind the module's name. */
 #define MTHCA_MISFIT_SIZE 70
 
 int mthca_tables_check(const struct mthca_hca *hca, const struct mthca_sizes *sizes, char *why);
 void mthca_tables_trim(struct mthca_hca *hca);
-void mthca_events_pause(struct mthca_hca *hca);
+void mthca_interrupts_pause(struct mthca_hca *hca);
 void mthca_resources_free(struct mthca_hca *hca);
 
 #endif

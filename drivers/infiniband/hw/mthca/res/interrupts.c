@@ -359,7 +359,7 @@ static int connect_interrupts(struct mthca_hca *hca, bool msix)
 }
 
 /* The caller has set hca->eqs.check_health. */
-int mthca_events_start(struct mthca_hca *hca)
+int mthca_interrupts_start(struct mthca_hca *hca)
 {
 	u32 cqs = hca->tables[MTHCA_TABLE_CQ].at.entries;
 	struct mthca_eqs *eqs = &hca->eqs;
@@ -394,13 +394,13 @@ int mthca_events_start(struct mthca_hca *hca)
 }
 
 /* The interrupts stay, and with them their numbers and their CPUs. */
-void mthca_events_pause(struct mthca_hca *hca)
+void mthca_interrupts_pause(struct mthca_hca *hca)
 {
 	pci_intx(hca->bus.pdev, false);
 	mthca_eqs_pause(&hca->eqs);
 }
 
-int mthca_events_resume(struct mthca_hca *hca)
+int mthca_interrupts_resume(struct mthca_hca *hca)
 {
 	int err;
 
@@ -414,7 +414,7 @@ int mthca_events_resume(struct mthca_hca *hca)
 	return test_interrupt(hca, &hca->eqs.eq[MTHCA_EQ_COMMAND]) ?: route_events(hca);
 }
 
-void mthca_events_stop(struct mthca_hca *hca)
+void mthca_interrupts_stop(struct mthca_hca *hca)
 {
 	mthca_affinity_stop(&hca->eqs);
 	disconnect_interrupts(hca);

@@ -10,9 +10,9 @@
 #include "verbs/qp/srq.h"
 
 /* Once a port is of use again, so is telling consumers to connect afresh. */
-static void announce_port(struct mthca_dev *dev, u32 port, bool active)
+static void raise_port_event(struct mthca_dev *dev, u32 port, bool active)
 {
-	mthca_announce(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR, port);
+	mthca_raise_event(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR, port);
 	if (!active)
 		return;
 
@@ -29,7 +29,7 @@ static bool port_event(struct mthca_dev *dev, const struct mthca_eqe *eqe)
 		return false;
 
 	mthca_debug(dev->log, "port %u is %s", port, active ? "active" : "down");
-	announce_port(dev, port, active);
+	raise_port_event(dev, port, active);
 	return true;
 }
 
@@ -94,14 +94,14 @@ static void recheck_port(struct mthca_dev *dev, u32 port)
 	struct ib_port_attr attr = {};
 	enum ib_port_state known;
 
-	if (!READ_ONCE(dev->announcing) || ib_get_cached_port_state(&dev->ibdev, port, &known) ||
+	if (!READ_ONCE(dev->raising) || ib_get_cached_port_state(&dev->ibdev, port, &known) ||
 	    mthca_query_port(&dev->ibdev, port, &attr))
 		return;
 
 	if (attr.state == IB_PORT_ACTIVE && known != IB_PORT_ACTIVE)
-		announce_port(dev, port, true);
+		raise_port_event(dev, port, true);
 	else if (attr.state != IB_PORT_ACTIVE && known == IB_PORT_ACTIVE)
-		announce_port(dev, port, false);
+		raise_port_event(dev, port, false);
 }
 
 static int recheck_cq(void *cq)

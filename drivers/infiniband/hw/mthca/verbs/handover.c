@@ -36,9 +36,9 @@ static void take_objects(struct mthca_dev *dev)
 
 	mthca_assert_shut(dev);
 
-	mthca_announce(dev, IB_EVENT_DEVICE_FATAL, 0);
+	mthca_raise_event(dev, IB_EVENT_DEVICE_FATAL, 0);
 	rdma_for_each_port(&dev->ibdev, port)
-		mthca_announce(dev, IB_EVENT_PORT_ERR, port);
+		mthca_raise_event(dev, IB_EVENT_PORT_ERR, port);
 	mthca_programs_abandon(dev);
 
 	mthca_for_each_of_kernel(&dev->cqs, index, cq)
@@ -166,7 +166,7 @@ static int resume_ports(struct mthca_dev *dev)
 		err = mthca_port_resume(dev, port, qp0 && qp0->opened_port);
 		if (err)
 			return err;
-		mthca_announce(dev, IB_EVENT_CLIENT_REREGISTER, port);
+		mthca_raise_event(dev, IB_EVENT_CLIENT_REREGISTER, port);
 	}
 	return 0;
 }

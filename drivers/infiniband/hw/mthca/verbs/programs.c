@@ -85,7 +85,7 @@ static void wake_if_stopped(void *cq, void *unused)
 	mthca_cq_wake_if_stopped(cq);
 }
 
-/* IB_EVENT_DEVICE_FATAL has been announced for the end of @life, or for an @eviction. */
+/* IB_EVENT_DEVICE_FATAL has been raised for the end of @life, or for an @eviction. */
 static void tell_programs(struct mthca_dev *dev, u32 life, bool eviction)
 {
 	struct losses losses = { .life = life };
@@ -162,7 +162,7 @@ static void revoke_work(struct work_struct *work)
 	mthca_end_cqs_soon(dev);
 }
 
-/* The card has died, and that has been announced. */
+/* The card has died, and the event for that has been raised. */
 void mthca_programs_abandon(struct mthca_dev *dev)
 {
 	mthca_assert_shut(dev);
@@ -238,7 +238,7 @@ void mthca_programs_evict(struct mthca_dev *dev)
 	mthca_programs_flush(dev);
 	mthca_revoke_doorbells(dev);
 	mthca_visit(dev, &dev->qps, take_back_qp);
-	mthca_announce(dev, IB_EVENT_DEVICE_FATAL, 0);
+	mthca_raise_event(dev, IB_EVENT_DEVICE_FATAL, 0);
 	tell_programs(dev, READ_ONCE(cmdq->life), true);
 	visit_users(dev, &dev->cqs, wake_if_stopped, NULL);
 

@@ -25,18 +25,18 @@
 
 #define NAME_PATTERN "mthca%d"
 
-static void set_announcing(struct mthca_dev *dev, bool announcing)
+static void set_raising(struct mthca_dev *dev, bool raising)
 {
 	spin_lock_irq(&dev->lock);
-	dev->announcing = announcing;
-	dev->introduced |= announcing;
+	dev->raising = announcing;
+	dev->introduced |= raising;
 	spin_unlock_irq(&dev->lock);
 }
 
 /* The core is ready for events, and has not yet told any consumer of the device. */
 static int enable_driver(struct ib_device *ibdev)
 {
-	set_announcing(to_mthca(ibdev), true);
+	set_raising(to_mthca(ibdev), true);
 	return 0;
 }
 
@@ -212,10 +212,10 @@ int mthca_verbs_start(struct mthca_dev *dev, struct dentry *debugfs)
 }
 
 /* The core passes events on from a work item that holds no reference to the device. */
-static void stop_announcing(struct mthca_dev *dev)
+static void stop_raising(struct mthca_dev *dev)
 {
 	flush_work(&dev->abandon);
-	set_announcing(dev, false);
+	set_raising(dev, false);
 	flush_work(&dev->recheck);
 	flush_workqueue(ib_wq);
 }
@@ -225,7 +225,7 @@ int mthca_verbs_register(struct mthca_dev *dev)
 	int err = ib_register_device(&dev->ibdev, NAME_PATTERN, mthca_dma_device(dev->hca));
 
 	if (err) {
-		stop_announcing(dev);
+		stop_raising(dev);
 		return err;
 	}
 
@@ -242,7 +242,7 @@ int mthca_verbs_register(struct mthca_dev *dev)
 void mthca_verbs_unregister(struct mthca_dev *dev)
 {
 	mthca_programs_evict(dev);
-	stop_announcing(dev);
+	stop_raising(dev);
 	ib_unregister_device(&dev->ibdev);
 }
 

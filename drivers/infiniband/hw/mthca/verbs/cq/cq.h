@@ -63,7 +63,7 @@ enum mthca_cq_end {
  * @queue: a kernel CQ's CQEs
  * @reported: in Tavor mode, the position up to which the card knows them consumed
  * @recent: the receive and the send queue that last completed, or a dummy
- * @flush_list: those with requests for the driver to complete, by their fences
+ * @flush_list: those with requests for the driver to complete, in their turns
  * @saved: see &struct mthca_cq_saved
  * @earlier: the CQEs that were consumed before the card's last reset
  * @purged: those that were consumed by purging, since the CQ was created

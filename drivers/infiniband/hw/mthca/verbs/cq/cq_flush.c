@@ -37,11 +37,11 @@ static void offer_flush(struct mthca_cq *cq, struct mthca_wq *wq)
 
 	if (cq->failed)
 		mthca_wq_change(wq, MTHCA_ON_CQ_FAILURE);
-	if (!mthca_driver_completes(wq->state) || !mthca_wq_oldest(wq) || mthca_wq_is_held(wq))
+	if (!mthca_driver_completes(wq->state) || !mthca_wq_oldest(wq) || mthca_wq_must_hold(wq))
 		return;
 
 	if (list_empty(&wq->flush_link)) {
-		wq->fence = taken(cq) + mthca_cq_queue_count(&cq->queue);
+		wq->flush_after = taken(cq) + mthca_cq_queue_count(&cq->queue);
 		list_add_tail(&wq->flush_link, &cq->flush_list);
 	}
 	mthca_cq_kick(cq);
@@ -92,9 +92,9 @@ void mthca_cq_release_wq(struct mthca_cq *cq, struct mthca_wq *wq, u32 done)
 	lockdep_assert_held(&wq->lock);
 
 	mthca_barriers_lift(&wq->holds, done);
-	if (wq->parked && !mthca_wq_is_held(wq)) {
+	if (wq->held && !mthca_wq_must_hold(wq)) {
 		/* They are older than all of the queue's CQEs. */
-		wq->fence = taken(cq);
+		wq->flush_after = taken(cq);
 		list_move(&wq->flush_link, &cq->flush_list);
 		mthca_cq_kick(cq);
 	} else {
@@ -147,7 +147,7 @@ struct ib_wc *mthca_cq_complete_wq(struct mthca_cq *cq, struct mthca_wq *wq, str
 
 	lockdep_assert_held(&cq->lock);
 
-	while ((slot = mthca_wq_oldest(wq)) && !mthca_wq_is_held(wq)) {
+	while ((slot = mthca_wq_oldest(wq)) && !mthca_wq_must_hold(wq)) {
 		if (wc == end)
 			return wc;
 
@@ -162,11 +162,11 @@ struct ib_wc *mthca_cq_complete_wq(struct mthca_cq *cq, struct mthca_wq *wq, str
 }
 
 /* A flush that follows them must wait for its turn anew. */
-static struct ib_wc *take_parked(struct mthca_cq *cq, struct mthca_wq *wq, struct ib_wc *wc,
+static struct ib_wc *take_held(struct mthca_cq *cq, struct mthca_wq *wq, struct ib_wc *wc,
 				 struct ib_wc *end)
 {
-	wc = mthca_wq_unpark(wq, wc, end);
-	if (!wq->parked || mthca_wq_is_held(wq)) {
+	wc = mthca_wq_take_held(wq, wc, end);
+	if (!wq->held || mthca_wq_must_hold(wq)) {
 		list_del_init(&wq->flush_link);
 		offer_flush(cq, wq);
 	}
@@ -187,9 +187,9 @@ struct ib_wc *mthca_cq_take_own(struct mthca_cq *cq, struct ib_wc *wc, struct ib
 		struct mthca_wq *wq = list_first_entry(&cq->flush_list, struct mthca_wq,
 						       flush_link);
 
-		if ((s32)(taken(cq) - wq->fence) < 0 && mthca_cq_queue_peek(&cq->queue))
+		if ((s32)(taken(cq) - wq->flush_after) < 0 && mthca_cq_queue_peek(&cq->queue))
 			break;
-		wc = wq->parked ? take_parked(cq, wq, wc, end) :
+		wc = wq->held ? take_held(cq, wq, wc, end) :
 				  mthca_cq_complete_wq(cq, wq, wc, end);
 	}
 	return wc;

@@ -161,7 +161,7 @@ struct mthca_programs {
  * @unused: queued on @unused_queue when a PD was the last of @users
  * @unused_queue: see @unused
  * @introduced: the core has asked all that it needs to know of the ports
- * @announcing: the core accepts events about the device and its ports
+ * @raising: the core accepts events about the device and its ports
  */
 struct mthca_dev {
 	struct ib_device ibdev;
@@ -210,7 +210,7 @@ struct mthca_dev {
 	/** @lock: protects the two flags below and ibdev.node_desc */
 	spinlock_t lock;
 	bool introduced;
-	bool announcing;
+	bool raising;
 };
 
 static inline struct mthca_dev *to_mthca(struct ib_device *ibdev)
@@ -317,14 +317,14 @@ static inline struct mthca_link mthca_link_of(struct mthca_dev *dev, u32 port)
 }
 
 /* Raise an event about the device or, unless it is 0, @port.  Context: any. */
-static inline void mthca_announce(struct mthca_dev *dev, enum ib_event_type type, u32 port)
+static inline void mthca_raise_event(struct mthca_dev *dev, enum ib_event_type type, u32 port)
 {
 	struct ib_event event = { .device = &dev->ibdev, .event = type };
 	unsigned long flags;
 
 	event.element.port_num = port;
 	spin_lock_irqsave(&dev->lock, flags);
-	if (dev->announcing)
+	if (dev->raising)
 		ib_dispatch_event(&event);
 	spin_unlock_irqrestore(&dev->lock, flags);
 }

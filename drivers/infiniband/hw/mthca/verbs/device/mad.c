@@ -181,15 +181,15 @@ static void watch_set(struct mthca_dev *dev, u32 port, const struct ib_smp *requ
 	const struct ib_port_info *asked = (const void *)request->data;
 
 	if (request->attr_id == IB_SMP_ATTR_PKEY_TABLE) {
-		mthca_announce(dev, IB_EVENT_PKEY_CHANGE, port);
+		mthca_raise_event(dev, IB_EVENT_PKEY_CHANGE, port);
 	} else if (request->attr_id == IB_SMP_ATTR_GUID_INFO) {
-		mthca_announce(dev, IB_EVENT_GID_CHANGE, port);
+		mthca_raise_event(dev, IB_EVENT_GID_CHANGE, port);
 	} else if (request->attr_id == IB_SMP_ATTR_PORT_INFO) {
 		if (rdma_is_port_valid(&dev->ibdev, be32_to_cpu(request->attr_mod)))
 			port = be32_to_cpu(request->attr_mod);
 		mthca_port_changed(dev, port, (const void *)reply->data);
 		if (asked->clientrereg_resv_subnetto & CLIENT_REREGISTER)
-			mthca_announce(dev, IB_EVENT_CLIENT_REREGISTER, port);
+			mthca_raise_event(dev, IB_EVENT_CLIENT_REREGISTER, port);
 	}
 }
 

@@ -39,11 +39,11 @@ void mthca_port_changed(struct mthca_dev *dev, u32 number, const struct ib_port_
 	mutex_unlock(&port->lock);
 
 	if (new_lid)
-		mthca_announce(dev, IB_EVENT_LID_CHANGE, number);
+		mthca_raise_event(dev, IB_EVENT_LID_CHANGE, number);
 	if (new_prefix)
-		mthca_announce(dev, IB_EVENT_GID_CHANGE, number);
+		mthca_raise_event(dev, IB_EVENT_GID_CHANGE, number);
 	if (new_sm)
-		mthca_announce(dev, IB_EVENT_SM_CHANGE, number);
+		mthca_raise_event(dev, IB_EVENT_SM_CHANGE, number);
 }
 
 static void choose_mtu_cap(struct mthca_dev *dev)

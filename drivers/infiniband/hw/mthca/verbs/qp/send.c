@@ -49,7 +49,7 @@ static __always_inline void ring_send(struct mthca_qp *qp, struct written first,
 	mthca_ring(qp->uar, MTHCA_UAR_SEND, what, qp->sq.doorbell | first.units);
 }
 
-/* Announce as much as one doorbell can, up to the first gate that is shut.  False if none. */
+/* Announce as much as one doorbell can, up to the first embargo.  False if none. */
 static bool announce_batch(struct mthca_qp *qp, bool memfree)
 {
 	struct mthca_wq *sq = &qp->sq;
@@ -58,7 +58,7 @@ static bool announce_batch(struct mthca_qp *qp, bool memfree)
 	struct mthca_slot *slot = first;
 	u32 count = 0;
 
-	while (count < sq->unannounced && !mthca_barriers_stop(&sq->gates, slot->count)) {
+	while (count < sq->unannounced && !mthca_barriers_stop(&sq->embargoes, slot->count)) {
 		count++;
 		slot = mthca_wq_after(sq, slot);
 		if (memfree ? count == MTHCA_DB_SEND_MAX : slot->size & MTHCA_WQE_NEW_DOORBELL)
@@ -110,10 +110,10 @@ void mthca_release_sends(struct mthca_sync_waiter *waiter)
 
 	spin_lock_irq(&sq->lock);
 	if (READ_ONCE(sq->state) != MTHCA_WQ_DETACHED) {
-		mthca_barriers_lift(&sq->gates, done);
+		mthca_barriers_lift(&sq->embargoes, done);
 		announce_with_care(qp, 0);
 		mthca_cq_release_wq(mthca_cq_of(sq), sq, done);
-		if (sq->gates.count || sq->holds.count)
+		if (sq->embargoes.count || sq->holds.count)
 			mthca_sync_wait(sync, waiter);
 	}
 	spin_unlock_irq(&sq->lock);

@@ -19,7 +19,7 @@ static void await_sync(struct mthca_qp *qp, struct mthca_slot *slot,
 
 	mthca_cq_hold_wq(mthca_cq_of(sq), sq, wait->ticket);
 	if (wait->key_reused) {
-		mthca_barriers_add(&sq->gates, sq->head + 1, wait->ticket);
+		mthca_barriers_add(&sq->embargoes, sq->head + 1, wait->ticket);
 		sq->detour |= MTHCA_DETOUR_WAITING;
 		slot->size |= MTHCA_WQE_NEW_DOORBELL;
 		if (!mthca_qp_dev(qp)->limits.memfree)
