@@ -86,7 +86,7 @@ static void device_stop(struct mthca_card *card)
 }
 
 enum {
-	BUS, FIRMWARE, WATCH, TABLES, ENGINE, RESOURCES, EVENTS, HEALTH, VERBS,
+	BUS, FIRMWARE, WATCH, TABLES, ENGINE, RESOURCES, INTERRUPTS, HEALTH, VERBS,
 	/* These have nothing to give a card that has been reset. */
 	COUNTERS, DEVICE, NR_STAGES
 };
