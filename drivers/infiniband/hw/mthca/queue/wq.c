@@ -13,6 +13,7 @@ void mthca_wq_init(struct mthca_wq *wq, const struct mthca_ring_shape *shape,
 	*wq = (struct mthca_wq){
 		.doorbell = qpn << MTHCA_DB_QUEUE_SHIFT,
 		.shape = *shape,
+		.quick_slots = shape->depth,
 		.qpn = cpu_to_be32(qpn),
 		.qp = qp,
 		.is_send = is_send,
@@ -81,6 +82,12 @@ void mthca_wq_free_slots(struct mthca_wq *wq)
  */
 void mthca_wq_rewind(struct mthca_wq *wq)
 {
+	u32 i;
+
+	/* What a held completion has left there must not pass for a turn. */
+	for (i = 0; wq->held && i < wq->shape.depth; i++)
+		wq->slots[i].turn = wq->tail;
+
 	wq->head = (wq->head | MTHCA_RECORD_WQE_COUNT) + 1;
 	wq->tail = wq->head;
 	wq->turn = wq->head;
@@ -90,9 +97,10 @@ void mthca_wq_rewind(struct mthca_wq *wq)
 	wq->embargoes.count = 0;
 	wq->holds.count = 0;
 	wq->held = 0;
+	wq->quick_slots = wq->shape.depth;
 	wq->detour &= ~MTHCA_DETOUR_WAITING;
-	wq->flush_count = wq->head;
-	wq->flush_index = 0;
+	wq->anchor = wq->head;
+	wq->anchor_index = 0;
 	if (wq->record)
 		WRITE_ONCE(wq->record->counter, 0);
 }
@@ -107,8 +115,8 @@ void mthca_wq_change(struct mthca_wq *wq, enum mthca_flush_event event)
 
 	if (wq->state == MTHCA_WQ_WORKING && state != MTHCA_WQ_WORKING) {
 		wq->detour |= MTHCA_DETOUR_STOPPED;
-		wq->flush_count = wq->head;
-		wq->flush_index = wq->next - wq->slots;
+		wq->anchor = wq->head;
+		wq->anchor_index = wq->next - wq->slots;
 	} else if (wq->state != MTHCA_WQ_WORKING && state == MTHCA_WQ_WORKING) {
 		wq->detour &= ~MTHCA_DETOUR_STOPPED;
 	}
@@ -145,7 +153,7 @@ void mthca_wq_restart(struct mthca_wq *wq)
 		mthca_wq_push(wq, wq->next, wq->head, wq->head);
 }
 
-/* The oldest slot in use of a stopped queue, or NULL.  Only the CQ's lock is needed. */
+/* The oldest slot in use, or NULL.  The queue is stopped or has held sends, and its CQ locked. */
 struct mthca_slot *mthca_wq_oldest(const struct mthca_wq *wq)
 {
 	s32 depth = wq->shape.depth;
@@ -154,8 +162,8 @@ struct mthca_slot *mthca_wq_oldest(const struct mthca_wq *wq)
 	if (smp_load_acquire(&wq->head) == wq->tail)
 		return NULL;
 
-	return wq->slots + ((s32)(wq->tail - wq->flush_count) % depth + depth +
-			    wq->flush_index) % depth;
+	return wq->slots + ((s32)(wq->tail - wq->anchor) % depth + depth +
+			    wq->anchor_index) % depth;
 }
 
 /*

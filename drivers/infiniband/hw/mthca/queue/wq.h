@@ -24,21 +24,30 @@ struct mthca_srq_queue;
  *	while this is after the tail.
  * @turn: the tail at which its CQE is the next one due, which for a send is the
  *	@count of the last signalled one before it
+ * @detail: of a held completion: its byte count, or the vendor's code for its error
  * @address: of @wqe, for the card
  * @opcode: a send's &enum mthca_wqe_opcode
  * @completion: its &enum ib_wc_opcode
  * @size: as in the link to it, or for a mem-free receive as in mthca_end_list_after()
+ * @status: a held completion's &enum ib_wc_status, or %MTHCA_SILENT
  */
 struct mthca_slot {
 	struct mthca_wqe *wqe;
 	u64 wr_id;
 	u32 count;
-	u32 turn;
+	union {
+		u32 turn;
+		u32 detail;
+	};
 	u32 address;
 	u8 opcode;
 	u8 completion;
 	u8 size;
+	u8 status;
 };
+
+/* The status of a request that ends without a completion. */
+#define MTHCA_SILENT U8_MAX
 
 /* Reasons why a post cannot simply ring the doorbell. */
 enum mthca_detour {
@@ -62,6 +71,7 @@ enum mthca_detour {
  * @shape: the ring's geometry
  * @tail: how many requests have completed.  This and all below are under the
  *	CQ's lock.
+ * @quick_slots: for mthca_wq_find_due(): the depth, or 0 while there are @holds or @held
  * @qpn: as in a CQE
  * @qp: for work completions
  * @srq: where a receive queue's requests really are, if not here
@@ -70,12 +80,11 @@ enum mthca_detour {
  * @signal_all: every request gets a CQE, whatever its flags
  * @holds: the sends that must not complete yet; changed under both locks
  * @held: how many sends after the tail have had their CQEs, and wait in their slots
- * @first_held: the oldest of those
  * @state: who completes requests; see mthca_wq_change()
  * @flush_after: while in the CQ's flush list, how many CQEs the CQ must have given out
  *	before the driver's completions for this queue may follow
- * @flush_count: a value of @head, for flushing, and ...
- * @flush_index: ... the index that @next had at the time
+ * @anchor: for mthca_wq_oldest(), a recent value of @head, and ...
+ * @anchor_index: ... the index that @next had at the time
  * @key: for the CQ's tree; see mthca_wq_key()
  * @node: in that tree
  * @flush_link: in the CQ's list while the driver has requests to complete
@@ -99,6 +108,7 @@ struct mthca_wq {
 	struct mthca_ring_shape shape;
 
 	u32 tail;
+	u32 quick_slots;
 	__be32 qpn;
 	struct ib_qp *qp;
 	struct mthca_srq_queue *srq;
@@ -107,11 +117,10 @@ struct mthca_wq {
 	bool signal_all;
 	struct mthca_barriers holds;
 	u32 held;
-	struct mthca_slot *first_held;
 	enum mthca_flush_state state;
 	u32 flush_after;
-	u32 flush_count;
-	u32 flush_index;
+	u32 anchor;
+	u32 anchor_index;
 	u64 key;
 	struct rb_node node;
 	struct list_head flush_link;
@@ -137,7 +146,9 @@ void mthca_wq_describe(const struct mthca_wq *wq, const struct mthca_slot *slot,
 		       enum ib_wc_status status, struct ib_wc *wc);
 bool mthca_wq_conclude(struct mthca_wq *wq, struct mthca_slot *slot, const struct ib_wc *wc);
 void mthca_wq_hold(struct mthca_wq *wq, u32 ticket);
-struct ib_wc *mthca_wq_take_held(struct mthca_wq *wq, struct ib_wc *wc, struct ib_wc *end);
+void mthca_wq_release(struct mthca_wq *wq, u32 done);
+struct mthca_slot *mthca_wq_own(const struct mthca_wq *wq);
+bool mthca_wq_take_held(struct mthca_wq *wq, struct mthca_slot *slot, struct ib_wc *wc);
 
 /* Whether the oldest request must not complete yet.  The CQ is locked. */
 static inline bool mthca_wq_must_hold(const struct mthca_wq *wq)
@@ -216,7 +227,7 @@ static __always_inline bool mthca_wq_find_due(const struct mthca_wq *wq, u32 add
 {
 	u32 index = mthca_wq_index(wq, address);
 
-	if (unlikely(index >= wq->shape.depth))
+	if (unlikely(index >= wq->quick_slots))
 		return false;
 
 	*slot = wq->slots + index;

@@ -3,17 +3,6 @@
 
 #include "wq.h"
 
-/* Added to a slot's count, this gives a turn that never comes. */
-#define OUT_OF_TURN BIT(31)
-
-/* What a held send will complete with.  It lies in its WQE, which the card is done with. */
-struct outcome {
-	u32 byte_len;
-	u8 status;
-	u8 vendor_err;
-	bool silent;
-};
-
 /**
  * mthca_wq_advance() - conclude the unsignalled sends before the slot that a CQE names
  * @wq: a queue whose CQ is locked
@@ -47,11 +36,6 @@ void mthca_wq_describe(const struct mthca_wq *wq, const struct mthca_slot *slot,
 	};
 }
 
-static struct outcome *outcome_of(const struct mthca_slot *slot)
-{
-	return (struct outcome *)(slot->wqe + 1);
-}
-
 /**
  * mthca_wq_conclude() - end the request whose turn it is
  * @wq: a queue whose CQ is locked
@@ -67,40 +51,61 @@ bool mthca_wq_conclude(struct mthca_wq *wq, struct mthca_slot *slot, const struc
 		return true;
 	}
 
-	*outcome_of(slot) = wc ? (struct outcome){ wc->byte_len, wc->status, wc->vendor_err } :
-				 (struct outcome){ .silent = true };
-	slot->turn = slot->count + OUT_OF_TURN;
-	if (!wq->held++)
-		wq->first_held = slot;
+	slot->status = wc ? wc->status : MTHCA_SILENT;
+	if (wc)
+		slot->detail = wc->status ? wc->vendor_err : wc->byte_len;
+	if (!wq->held++) {
+		wq->anchor = wq->tail;
+		wq->anchor_index = slot - wq->slots;
+	}
 	return false;
 }
 
 /*
  * Keep the send that is being posted, and all later ones, from completing before
- * the SYNC_TPT @ticket.  The next CQE will be out of turn, so that polling need not
- * look for holds otherwise.  Both locks are held.
+ * the SYNC_TPT @ticket.  Both locks are held.
  */
 void mthca_wq_hold(struct mthca_wq *wq, u32 ticket)
 {
 	mthca_barriers_add(&wq->holds, wq->head + 1, ticket);
-	wq->turn = wq->head + OUT_OF_TURN;
+	wq->quick_slots = 0;
 }
 
-/* Fill from @wc up to @end with the held completions that may now be reported. */
-struct ib_wc *mthca_wq_take_held(struct mthca_wq *wq, struct ib_wc *wc, struct ib_wc *end)
+static void allow_quick_way(struct mthca_wq *wq)
 {
-	for (; wc < end && wq->held && !mthca_wq_must_hold(wq); wq->held--) {
-		struct mthca_slot *slot = wq->first_held;
-		const struct outcome *outcome = outcome_of(slot);
+	if (!wq->held && !wq->holds.count)
+		wq->quick_slots = wq->shape.depth;
+}
 
-		if (!outcome->silent) {
-			mthca_wq_describe(wq, slot, outcome->status, wc);
-			wc->byte_len = outcome->byte_len;
-			wc->vendor_err = outcome->vendor_err;
-			wc++;
-		}
-		wq->first_held = mthca_wq_after(wq, slot);
-		mthca_wq_retire(wq, slot);
+/* The commands up to the ticket @done have finished.  Both locks are held. */
+void mthca_wq_release(struct mthca_wq *wq, u32 done)
+{
+	mthca_barriers_lift(&wq->holds, done);
+	allow_quick_way(wq);
+}
+
+/* The oldest request, if it is the driver's to complete and need not wait; else NULL. */
+struct mthca_slot *mthca_wq_own(const struct mthca_wq *wq)
+{
+	if (mthca_wq_must_hold(wq) || !(wq->held || mthca_driver_completes(wq->state)))
+		return NULL;
+	return mthca_wq_oldest(wq);
+}
+
+/* Give out what is held in @slot, from mthca_wq_own().  Returns whether @wc was filled. */
+bool mthca_wq_take_held(struct mthca_wq *wq, struct mthca_slot *slot, struct ib_wc *wc)
+{
+	bool reported = slot->status != MTHCA_SILENT;
+
+	if (reported) {
+		mthca_wq_describe(wq, slot, slot->status, wc);
+		if (slot->status)
+			wc->vendor_err = slot->detail;
+		else
+			wc->byte_len = slot->detail;
 	}
-	return wc;
+	slot->turn = wq->tail;
+	wq->held--;
+	allow_quick_way(wq);
+	return reported;
 }

@@ -3,7 +3,7 @@
  * Completing requests when the card will not; flush.h has the states.  A queue
  * with such requests joins its CQ's flush list, and has its turn once the CQEs
  * that were there at that moment have been polled, so that it overtakes none.
- * Completions that have waited for a SYNC_TPT come out through the same list.
+ * Completions that have waited for a SYNC_TPT come out the same way.
  */
 
 #include "cq.h"
@@ -31,13 +31,21 @@ void mthca_cq_kick(struct mthca_cq *cq)
 	queue_work(mthca_cq_dev(cq)->hca->workqueue, &cq->kick);
 }
 
+static void change_wq(struct mthca_wq *wq, enum mthca_flush_event event)
+{
+	/* The turn that held completions were given is too early for a flush. */
+	if (!mthca_driver_completes(wq->state))
+		list_del_init(&wq->flush_link);
+	mthca_wq_change(wq, event);
+}
+
 static void offer_flush(struct mthca_cq *cq, struct mthca_wq *wq)
 {
 	lockdep_assert_held(&cq->lock);
 
 	if (cq->failed)
-		mthca_wq_change(wq, MTHCA_ON_CQ_FAILURE);
-	if (!mthca_driver_completes(wq->state) || !mthca_wq_oldest(wq) || mthca_wq_must_hold(wq))
+		change_wq(wq, MTHCA_ON_CQ_FAILURE);
+	if (!mthca_wq_own(wq))
 		return;
 
 	if (list_empty(&wq->flush_link)) {
@@ -57,7 +65,7 @@ void mthca_cq_change_wq(struct mthca_cq *cq, struct mthca_wq *wq, enum mthca_flu
 
 	spin_lock_irqsave(&wq->lock, wq_flags);
 	flags = mthca_cq_lock(cq);
-	mthca_wq_change(wq, event);
+	change_wq(wq, event);
 	offer_flush(cq, wq);
 	mthca_cq_unlock(cq, flags);
 	spin_unlock_irqrestore(&wq->lock, wq_flags);
@@ -91,15 +99,8 @@ void mthca_cq_release_wq(struct mthca_cq *cq, struct mthca_wq *wq, u32 done)
 
 	lockdep_assert_held(&wq->lock);
 
-	mthca_barriers_lift(&wq->holds, done);
-	if (wq->held && !mthca_wq_must_hold(wq)) {
-		/* They are older than all of the queue's CQEs. */
-		wq->flush_after = taken(cq);
-		list_move(&wq->flush_link, &cq->flush_list);
-		mthca_cq_kick(cq);
-	} else {
-		offer_flush(cq, wq);
-	}
+	mthca_wq_release(wq, done);
+	offer_flush(cq, wq);
 	mthca_cq_unlock(cq, flags);
 }
 
@@ -134,42 +135,35 @@ static bool flushes_silently(const struct mthca_cq *cq, const struct mthca_wq *w
 }
 
 /*
- * Complete the requests of a queue whose turn it is, from @wc up to @end.
- *
- * A lost datagram must not look flushed: the CM would take that for a request
- * that it has cancelled itself, and its users would wait for ever.
+ * Returns whether @wc was filled.  A lost datagram must not look flushed: the CM would take
+ * that for a request that it has cancelled itself, and its users would wait for ever.
  */
+static bool take_flush(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca_slot *slot,
+		       struct ib_wc *wc)
+{
+	bool lost = wq->state == MTHCA_WQ_LOSING;
+
+	mthca_wq_change(wq, MTHCA_ON_FIRST_FLUSH);
+	mthca_wq_describe(wq, slot, lost ? IB_WC_SUCCESS : IB_WC_WR_FLUSH_ERR, wc);
+	return lost ? mthca_wq_signalled(wq, slot) : !flushes_silently(cq, wq, slot);
+}
+
+/* Complete the requests of a queue whose turn it is, from @wc up to @end. */
 struct ib_wc *mthca_cq_complete_wq(struct mthca_cq *cq, struct mthca_wq *wq, struct ib_wc *wc,
 				   struct ib_wc *end)
 {
-	bool lost = wq->state == MTHCA_WQ_LOSING;
 	struct mthca_slot *slot;
 
 	lockdep_assert_held(&cq->lock);
 
-	while ((slot = mthca_wq_oldest(wq)) && !mthca_wq_must_hold(wq)) {
+	while ((slot = mthca_wq_own(wq))) {
 		if (wc == end)
 			return wc;
 
-		mthca_wq_change(wq, MTHCA_ON_FIRST_FLUSH);
-		if (lost ? mthca_wq_signalled(wq, slot) : !flushes_silently(cq, wq, slot))
-			mthca_wq_describe(wq, slot, lost ? IB_WC_SUCCESS : IB_WC_WR_FLUSH_ERR,
-					  wc++);
+		wc += wq->held ? mthca_wq_take_held(wq, slot, wc) : take_flush(cq, wq, slot, wc);
 		mthca_wq_retire(wq, slot);
 	}
 	list_del_init(&wq->flush_link);
-	return wc;
-}
-
-/* A flush that follows them must wait for its turn anew. */
-static struct ib_wc *take_held(struct mthca_cq *cq, struct mthca_wq *wq, struct ib_wc *wc,
-				 struct ib_wc *end)
-{
-	wc = mthca_wq_take_held(wq, wc, end);
-	if (!wq->held || mthca_wq_must_hold(wq)) {
-		list_del_init(&wq->flush_link);
-		offer_flush(cq, wq);
-	}
 	return wc;
 }
 
@@ -189,8 +183,7 @@ struct ib_wc *mthca_cq_take_own(struct mthca_cq *cq, struct ib_wc *wc, struct ib
 
 		if ((s32)(taken(cq) - wq->flush_after) < 0 && mthca_cq_queue_peek(&cq->queue))
 			break;
-		wc = wq->held ? take_held(cq, wq, wc, end) :
-				  mthca_cq_complete_wq(cq, wq, wc, end);
+		wc = mthca_cq_complete_wq(cq, wq, wc, end);
 	}
 	return wc;
 }
