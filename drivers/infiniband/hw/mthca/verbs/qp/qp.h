@@ -189,8 +189,8 @@ int mthca_memfree_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 void mthca_release_sends(struct mthca_sync_waiter *waiter);
 
 /* send_rare.c */
-int mthca_write_rare_send(struct mthca_qp *qp, struct mthca_slot *slot,
-			  const struct ib_send_wr *wr);
+int mthca_write_any_send(struct mthca_qp *qp, struct mthca_slot *slot,
+			 const struct ib_send_wr *wr);
 
 /* send_raw.c */
 int mthca_write_raw_send(struct mthca_qp *qp, struct mthca_slot *slot,

@@ -32,7 +32,7 @@ static __always_inline void add_to_batch(struct mthca_uar *uar, u32 doorbell,
 }
 
 /* Returns how many pointers the list has come to, or a negative errno. */
-static __cold noinline int write_odd_list(struct ib_device *ibdev, const char *verb,
+static __cold noinline int write_any_list(struct ib_device *ibdev, const char *verb,
 					  struct mthca_wqe *wqe, u8 *ended,
 					  const struct ib_recv_wr *wr, u32 max_sge)
 {
@@ -52,40 +52,27 @@ static __cold noinline int refuse_no_room(struct mthca_qp *qp)
 	return mthca_refuse_full(qp, "post_recv", "max_recv_wr", qp->rq.shape.depth);
 }
 
-/* Tell the card of the @count receives before @head, which begin with @first. */
-static __always_inline void announce_receives(struct mthca_qp *qp, struct mthca_slot *first,
-					      u32 head, u32 count, bool memfree)
+/* Tell the card of the @count receives before @head, which begin with @first and are a batch. */
+static __always_inline void announce_batch(struct mthca_qp *qp, const struct mthca_slot *first,
+					   u32 head, u32 count, bool memfree)
+{
+	if (memfree)
+		mthca_record_wqes(qp->rq.record, head);
+	else
+		mthca_ring(qp->uar, MTHCA_UAR_RECV, first->address | first->size,
+			   qp->rq.doorbell | (count & MTHCA_DB_RECV_COUNT));
+}
+
+static void announce_newest(struct mthca_qp *qp, u32 count, bool memfree)
 {
 	struct mthca_wq *rq = &qp->rq;
 
-	if (memfree) {
-		mthca_record_wqes(rq->record, head);
-		return;
-	}
-
 	while (count) {
-		u32 batch = min_t(u32, count, MTHCA_DB_RECV_MAX);
+		u32 batch = memfree ? count : min_t(u32, count, MTHCA_DB_RECV_MAX);
 
-		mthca_ring(qp->uar, MTHCA_UAR_RECV, first->address | first->size,
-			   rq->doorbell | (batch & MTHCA_DB_RECV_COUNT));
+		announce_batch(qp, mthca_wq_before(rq, rq->next, count), rq->head, batch, memfree);
 		count -= batch;
-		if (unlikely(count))
-			first = mthca_wq_before(rq, rq->next, count);
 	}
-}
-
-static __always_inline bool write_common(struct mthca_wq *rq, struct mthca_slot *slot, u32 head,
-					 const struct ib_recv_wr *wr, u32 count)
-{
-	if (unlikely(mthca_wq_full(rq, head)))
-		return false;
-	if (likely(mthca_write_plain_list(mthca_first_pointer(slot->wqe), wr->sg_list, count,
-					  rq->shape.max_sge)))
-		return true;
-
-	/* The list's old end may have been overwritten. */
-	slot->size = 0;
-	return false;
 }
 
 /* Finish the WQE in @slot, which has @count pointers, and count it as posted. */
@@ -100,10 +87,38 @@ static __always_inline void commit_recv(struct mthca_wq *rq, struct mthca_slot *
 	mthca_wq_push(rq, slot, head, head);
 }
 
-static __always_inline int post_list(struct mthca_wq *rq, const struct ib_recv_wr *wr,
+/* Go on with a list from @wr, whatever it holds, after @count others.  Then announce them all. */
+static noinline int post_stepwise(struct mthca_qp *qp, const struct ib_recv_wr *wr,
+				  const struct ib_recv_wr **bad_wr, u32 count)
+{
+	bool memfree = mthca_qp_dev(qp)->limits.memfree;
+	struct mthca_wq *rq = &qp->rq;
+	int pointers = 0;
+
+	for (; wr; wr = wr->next, count++) {
+		struct mthca_slot *slot = rq->next;
+
+		pointers = mthca_wq_full(rq, rq->head) ? refuse_no_room(qp) :
+			   write_any_list(qp->ibqp.device, "post_recv", slot->wqe, &slot->size, wr,
+					  rq->shape.max_sge);
+		if (pointers < 0) {
+			*bad_wr = wr;
+			break;
+		}
+		commit_recv(rq, slot, rq->head, pointers, wr->wr_id, memfree);
+	}
+
+	if (mthca_card_completes(READ_ONCE(rq->state)))
+		announce_newest(qp, count, memfree);
+	if (rq->detour)
+		mthca_cq_posted_to_stopped(mthca_cq_of(rq), rq);
+	return min(pointers, 0);
+}
+
+static __always_inline int post_recv(struct mthca_qp *qp, const struct ib_recv_wr *wr,
 				     const struct ib_recv_wr **bad_wr, bool memfree)
 {
-	struct mthca_qp *qp = container_of(rq, struct mthca_qp, rq);
+	struct mthca_wq *rq = &qp->rq;
 	struct mthca_slot *first;
 	unsigned long flags;
 	u32 head, position;
@@ -114,97 +129,34 @@ static __always_inline int post_list(struct mthca_wq *rq, const struct ib_recv_w
 	head = rq->head;
 	position = head;
 
-	for (; wr; wr = wr->next) {
+	for (; wr && likely(!mthca_wq_full(rq, head)); wr = wr->next) {
 		struct mthca_slot *slot = rq->next;
-		int count = wr->num_sge;
+		u32 pointers = wr->num_sge;
 
-		if (!write_common(rq, slot, head, wr, count)) {
-			count = mthca_wq_full(rq, head) ? refuse_no_room(qp) :
-				write_odd_list(qp->ibqp.device, "post_recv", slot->wqe, &slot->size,
-					       wr, rq->shape.max_sge);
-			if (count < 0) {
-				err = count;
-				*bad_wr = wr;
-				break;
-			}
-		}
-		commit_recv(rq, slot, head++, count, wr->wr_id, memfree);
+		if (unlikely(!mthca_write_plain_list(mthca_first_pointer(slot->wqe), wr->sg_list,
+						     pointers, rq->shape.max_sge)))
+			break;
+		commit_recv(rq, slot, head++, pointers, wr->wr_id, memfree);
 	}
 
-	if (likely(!rq->detour) || mthca_card_completes(READ_ONCE(rq->state)))
-		announce_receives(qp, first, head, head - position, memfree);
-	if (unlikely(rq->detour))
-		mthca_cq_posted_to_stopped(mthca_cq_of(rq), rq);
+	if (unlikely(wr || rq->detour || (!memfree && head - position - 1 >= MTHCA_DB_RECV_MAX)))
+		err = post_stepwise(qp, wr, bad_wr, head - position);
+	else
+		announce_batch(qp, first, head, head - position, memfree);
 	spin_unlock_irqrestore(&rq->lock, flags);
 	return err;
-}
-
-static noinline int tavor_post_list(struct mthca_wq *rq, const struct ib_recv_wr *wr,
-				    const struct ib_recv_wr **bad_wr)
-{
-	return post_list(rq, wr, bad_wr, false);
-}
-
-static noinline int memfree_post_list(struct mthca_wq *rq, const struct ib_recv_wr *wr,
-				      const struct ib_recv_wr **bad_wr)
-{
-	return post_list(rq, wr, bad_wr, true);
-}
-
-/* A list of one takes the same three steps, without the loop's bookkeeping. */
-static __always_inline int post_one(struct mthca_wq *rq, const struct ib_recv_wr *wr,
-				    const struct ib_recv_wr **bad_wr, bool memfree)
-{
-	struct mthca_slot *slot;
-	unsigned long flags;
-	u32 head, count;
-
-	spin_lock_irqsave(&rq->lock, flags);
-	slot = rq->next;
-	head = rq->head;
-	count = wr->num_sge;
-	if (unlikely(rq->detour || !write_common(rq, slot, head, wr, count))) {
-		spin_unlock_irqrestore(&rq->lock, flags);
-		return memfree ? memfree_post_list(rq, wr, bad_wr) :
-				 tavor_post_list(rq, wr, bad_wr);
-	}
-
-	commit_recv(rq, slot, head, count, wr->wr_id, memfree);
-	announce_receives(container_of(rq, struct mthca_qp, rq), slot, head + 1, 1, memfree);
-	spin_unlock_irqrestore(&rq->lock, flags);
-	return 0;
-}
-
-static noinline int tavor_post_one(struct mthca_wq *rq, const struct ib_recv_wr *wr,
-				   const struct ib_recv_wr **bad_wr)
-{
-	return post_one(rq, wr, bad_wr, false);
-}
-
-static noinline int memfree_post_one(struct mthca_wq *rq, const struct ib_recv_wr *wr,
-				     const struct ib_recv_wr **bad_wr)
-{
-	return post_one(rq, wr, bad_wr, true);
 }
 
 int mthca_tavor_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr)
 {
-	struct mthca_wq *rq = &to_mthca_qp(ibqp)->rq;
-
-	if (likely(wr && !wr->next))
-		return tavor_post_one(rq, wr, bad_wr);
-	return tavor_post_list(rq, wr, bad_wr);
+	return post_recv(to_mthca_qp(ibqp), wr, bad_wr, false);
 }
 
 int mthca_memfree_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			    const struct ib_recv_wr **bad_wr)
 {
-	struct mthca_wq *rq = &to_mthca_qp(ibqp)->rq;
-
-	if (likely(wr && !wr->next))
-		return memfree_post_one(rq, wr, bad_wr);
-	return memfree_post_list(rq, wr, bad_wr);
+	return post_recv(to_mthca_qp(ibqp), wr, bad_wr, true);
 }
 
 /* Tell the card of all receives after mthca_wq_restart(). */
@@ -218,7 +170,7 @@ void mthca_announce_receives(struct mthca_qp *qp)
 
 	for (i = 0; !memfree && i < count; i++)
 		mthca_wq_link_recv(rq, &rq->slots[i], rq->slots[i].size);
-	announce_receives(qp, rq->slots, rq->head, count, memfree);
+	announce_newest(qp, count, memfree);
 }
 
 /* Likewise after mthca_srq_queue_restart(). */
@@ -257,7 +209,7 @@ static __always_inline int write_srq_wqe(struct mthca_srq *srq, struct mthca_srq
 
 	if (unlikely(!mthca_write_plain_list(mthca_first_pointer(wqe), wr->sg_list, count,
 					     max_sge))) {
-		count = write_odd_list(srq->ibsrq.device, "post_srq_recv", wqe, &slot->ended, wr,
+		count = write_any_list(srq->ibsrq.device, "post_srq_recv", wqe, &slot->ended, wr,
 				       max_sge);
 		if (count < 0)
 			return count;

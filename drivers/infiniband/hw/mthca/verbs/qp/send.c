@@ -139,8 +139,9 @@ static __always_inline bool write_common(struct mthca_qp *qp, struct mthca_slot 
 	wqe->flags = flags;
 	wqe->immediate = wr->ex.imm_data;
 	slot->wr_id = wr->wr_id;
+	slot->opcode = op->opcode;
 	slot->completion = op->completion;
-	*new = (struct written){ .opcode = op->opcode, .units = op->segments };
+	*new = (struct written){ .wqe = wqe, .units = op->segments };
 
 	if (likely(new->units == MTHCA_MESSAGE))
 		segment = wqe + 1;
@@ -157,16 +158,21 @@ static __always_inline bool write_common(struct mthca_qp *qp, struct mthca_slot 
 	if (unlikely(!mthca_write_plain_list(segment, wr->sg_list, wr->num_sge, rules->max_sge)))
 		return false;
 
-	new->wqe = slot->wqe;
+	new->opcode = slot->opcode;
 	new->address = slot->address;
 	return true;
 }
 
-/* Link the WQE in @slot to its predecessor, and count it as posted. */
+/* Count the WQE in @slot as posted, and link it to its predecessor. */
 static __always_inline void commit_send(struct mthca_wq *sq, struct mthca_slot *slot, u32 head,
 					struct written new, bool memfree)
 {
 	struct mthca_wqe *previous = sq->last;
+
+	slot->size = new.units | new.flags;
+	mthca_wq_push(sq, slot, head, sq->turn);
+	if (new.wqe->flags & cpu_to_be32(MTHCA_WQE_SIGNAL))
+		sq->turn = head + 1;
 
 	/* In Tavor mode the card follows links until it finds an empty one. */
 	if (!memfree) {
@@ -175,19 +181,53 @@ static __always_inline void commit_send(struct mthca_wq *sq, struct mthca_slot *
 	}
 	sq->last = new.wqe;
 	link_send(previous, new);
-
-	mthca_wq_push(sq, slot, head, sq->turn);
-	if (new.wqe->flags & cpu_to_be32(MTHCA_WQE_SIGNAL))
-		sq->turn = head + 1;
 }
 
-static __always_inline int post_list(struct mthca_wq *sq, const struct ib_send_wr *wr,
+/* In Tavor mode only the first of a list is marked. */
+static __always_inline u32 doorbell_mark(bool first, bool memfree)
+{
+	return first || memfree ? MTHCA_WQE_NEW_DOORBELL : 0;
+}
+
+/* Go on with a list from @wr, whatever it holds, after @count others.  Then announce them all. */
+static noinline int post_stepwise(struct mthca_qp *qp, const struct ib_send_wr *wr,
+				  const struct ib_send_wr **bad_wr, u32 count)
+{
+	bool memfree = mthca_qp_dev(qp)->limits.memfree;
+	struct mthca_wq *sq = &qp->sq;
+	int err = 0;
+
+	for (; wr; wr = wr->next) {
+		struct mthca_slot *slot = sq->next;
+		struct written new;
+
+		err = mthca_write_any_send(qp, slot, wr);
+		if (err) {
+			*bad_wr = wr;
+			break;
+		}
+		slot->wr_id = wr->wr_id;
+		new = written_in(slot);
+		new.flags |= doorbell_mark(!count++, memfree);
+		commit_send(sq, slot, sq->head, new, memfree);
+	}
+
+	if (unlikely(sq->detour || count - 1 >= MTHCA_DB_SEND_MAX))
+		announce_with_care(qp, count);
+	else
+		ring_send(qp, written_in(mthca_wq_before(sq, sq->next, count)), sq->head - count,
+			  count, memfree);
+	return err;
+}
+
+static __always_inline int post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 				     const struct ib_send_wr **bad_wr, bool memfree)
 {
-	u32 bell = MTHCA_WQE_NEW_DOORBELL;
-	struct mthca_qp *qp = container_of(sq, struct mthca_qp, sq);
+	u32 mark = doorbell_mark(true, memfree);
+	struct mthca_wq *sq = &qp->sq;
 	struct mthca_slot *first;
 	unsigned long flags;
+	struct written new;
 	u32 head, position;
 	int err = 0;
 
@@ -198,99 +238,33 @@ static __always_inline int post_list(struct mthca_wq *sq, const struct ib_send_w
 
 	for (; wr; wr = wr->next) {
 		struct mthca_slot *slot = sq->next;
-		struct written new;
 
-		if (unlikely(!write_common(qp, slot, head, wr, &new, memfree))) {
-			err = mthca_write_rare_send(qp, slot, wr);
-			if (err) {
-				*bad_wr = wr;
-				break;
-			}
-			slot->wr_id = wr->wr_id;
-			new = written_in(slot);
-		}
-		new.flags |= bell;
-		slot->opcode = new.opcode;
-		slot->size = new.units | new.flags;
+		if (!write_common(qp, slot, head, wr, &new, memfree))
+			break;
+		new.flags = mark;
 		commit_send(sq, slot, head++, new, memfree);
-		if (!memfree)
-			bell = 0;
+		mark = doorbell_mark(false, memfree);
 	}
 
-	if (unlikely(sq->detour || head - position - 1 >= MTHCA_DB_SEND_MAX))
-		announce_with_care(qp, head - position);
-	else
-		ring_send(qp, written_in(first), position, head - position, memfree);
+	if (unlikely(wr || sq->detour || head - position - 1 >= MTHCA_DB_SEND_MAX)) {
+		err = post_stepwise(qp, wr, bad_wr, head - position);
+	} else {
+		new = written_in(first);
+		new.flags = 0;
+		ring_send(qp, new, position, head - position, memfree);
+	}
 	spin_unlock_irqrestore(&sq->lock, flags);
 	return err;
-}
-
-static noinline int tavor_post_list(struct mthca_wq *sq, const struct ib_send_wr *wr,
-				    const struct ib_send_wr **bad_wr)
-{
-	return post_list(sq, wr, bad_wr, false);
-}
-
-static noinline int memfree_post_list(struct mthca_wq *sq, const struct ib_send_wr *wr,
-				      const struct ib_send_wr **bad_wr)
-{
-	return post_list(sq, wr, bad_wr, true);
-}
-
-/* A list of one takes the same three steps, without the loop's bookkeeping. */
-static __always_inline int post_one(struct mthca_wq *sq, const struct ib_send_wr *wr,
-				    const struct ib_send_wr **bad_wr, bool memfree)
-{
-	struct mthca_qp *qp = container_of(sq, struct mthca_qp, sq);
-	struct mthca_slot *slot;
-	struct written new;
-	unsigned long flags;
-	u32 head;
-
-	spin_lock_irqsave(&sq->lock, flags);
-	slot = sq->next;
-	head = sq->head;
-	if (unlikely(sq->detour || !write_common(qp, slot, head, wr, &new, memfree))) {
-		spin_unlock_irqrestore(&sq->lock, flags);
-		return memfree ? memfree_post_list(sq, wr, bad_wr) :
-				 tavor_post_list(sq, wr, bad_wr);
-	}
-
-	new.flags = MTHCA_WQE_NEW_DOORBELL;
-	commit_send(sq, slot, head, new, memfree);
-	ring_send(qp, new, head, 1, memfree);
-	spin_unlock_irqrestore(&sq->lock, flags);
-	return 0;
-}
-
-static noinline int tavor_post_one(struct mthca_wq *sq, const struct ib_send_wr *wr,
-				   const struct ib_send_wr **bad_wr)
-{
-	return post_one(sq, wr, bad_wr, false);
-}
-
-static noinline int memfree_post_one(struct mthca_wq *sq, const struct ib_send_wr *wr,
-				     const struct ib_send_wr **bad_wr)
-{
-	return post_one(sq, wr, bad_wr, true);
 }
 
 int mthca_tavor_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr)
 {
-	struct mthca_wq *sq = &to_mthca_qp(ibqp)->sq;
-
-	if (likely(wr && !wr->next))
-		return tavor_post_one(sq, wr, bad_wr);
-	return tavor_post_list(sq, wr, bad_wr);
+	return post_send(to_mthca_qp(ibqp), wr, bad_wr, false);
 }
 
 int mthca_memfree_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			    const struct ib_send_wr **bad_wr)
 {
-	struct mthca_wq *sq = &to_mthca_qp(ibqp)->sq;
-
-	if (likely(wr && !wr->next))
-		return memfree_post_one(sq, wr, bad_wr);
-	return memfree_post_list(sq, wr, bad_wr);
+	return post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
 }

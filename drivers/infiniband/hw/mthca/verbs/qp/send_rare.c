@@ -87,8 +87,8 @@ static int write_for_card(struct mthca_qp *qp, struct mthca_slot *slot,
 }
 
 /* Write any request to the next slot, @slot, or say why not. */
-int mthca_write_rare_send(struct mthca_qp *qp, struct mthca_slot *slot,
-			  const struct ib_send_wr *wr)
+int mthca_write_any_send(struct mthca_qp *qp, struct mthca_slot *slot,
+			 const struct ib_send_wr *wr)
 {
 	struct mthca_log *log = mthca_qp_dev(qp)->log;
 	struct mthca_bad_send bad;
