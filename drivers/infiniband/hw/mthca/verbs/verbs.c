@@ -28,7 +28,7 @@
 static void set_raising(struct mthca_dev *dev, bool raising)
 {
 	spin_lock_irq(&dev->lock);
-	dev->raising = announcing;
+	dev->raising = raising;
 	dev->introduced |= raising;
 	spin_unlock_irq(&dev->lock);
 }
