@@ -6,9 +6,10 @@ import signal
 import sys
 from dataclasses import dataclass, field
 
-from harness import provider, scenarios
-from harness.cq_lab import cqs, written_elsewhere
 from lab import Lab, Port, build, cli, pair, programs
+from lab.hca import cqs, written_elsewhere
+from lab.servers import serve, start_resize_cq
+from lab.values import fields
 
 _PIECE_MIB = 2
 _IPOIB_DEPTHS = (4095, 1023, 65535, 2047, 16383, 1023)
@@ -62,7 +63,7 @@ class _IpoibCq:
 
     def stat(self, name: str) -> int:
         text = self._port.guest.read(f"{self.folder}/stats")
-        return int(scenarios.fields(text)[name])
+        return int(fields(text)[name])
 
     def counts(self) -> tuple[int, int]:
         """Return the CQEs that the card wrote, and the packets IPoIB got."""
@@ -87,7 +88,7 @@ def _resize_under_ipoib(sender: Port, receiver: Port) -> Account:
     receiver.run(f"ip neighbour change {sender.ip} dev {receiver.netdev} "
                  "nud permanent")
     start = cq.counts()
-    server, number = scenarios.serve(
+    server, number = serve(
         receiver, "socat -u TCP-LISTEN:$PORT - >/tmp/copy")
     client = sender.start("mkfifo /tmp/pipe; exec socat <>/tmp/pipe -u "
                           f"STDIN,readbytes={size << 20} "
@@ -123,13 +124,13 @@ def _resize_under_rc(sender: Port, receiver: Port) -> Account:
     print("\nProgram's CQ: numbered RC messages, calling ibv_resize_cq() on "
           "the receiver's CQ")
     known = cqs(receiver.hca)
-    client, server = scenarios.start_resize_cq(sender, receiver, "--linger")
+    client, server = start_resize_cq(sender, receiver, "--linger")
     account.received = int(server.expect(r"^received: (\d+)\n")[1])
     client.wait()
     (account.written,) = written_elsewhere(receiver.hca, known)
     server.stop()
     account.read_resizes(server.stdout)
-    others = int(scenarios.fields(server.stdout)["resizes"])
+    others = int(fields(server.stdout)["resizes"])
     print(f"  and {others - len(account.resizes)} more in full flow; every "
           "message intact and in order")
     return account
@@ -140,7 +141,7 @@ def _grow_by_itself(_: Port, port: Port) -> Account:
     print("\nProgram's CQ: 40 busy QPs join a CQ of 15 entries, which grows "
           "by itself")
     known = cqs(port.hca)
-    job = provider.start(port.hca, "join", linger=1)
+    job = port.guest.start(f"exec provider_check {port.hca.name} join linger=1")
     account.received = int(job.expect(r"^received: (\d+)\nlingering\n")[1])
     (account.written,) = written_elsewhere(port.hca, known)
     job.signal(signal.SIGUSR1)

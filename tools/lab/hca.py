@@ -2,6 +2,7 @@
 """A running card, and its cabled ports."""
 
 import shlex
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
 from . import machine
@@ -110,3 +111,12 @@ class Port:
 
     def until(self, condition: str, timeout: float = TIMEOUT) -> None:
         self.run(self.guest.repeated(condition), timeout)
+
+
+def cqs(hca: Hca) -> dict[int, dict[str, int]]:
+    return {cq["cqn"]: cq for cq in hca.get("cqs")}
+
+
+def written_elsewhere(hca: Hca, others: Container[int]) -> list[int]:
+    """Count the CQEs written to each CQ whose number is not among `others`."""
+    return [cq["written"] for cqn, cq in cqs(hca).items() if cqn not in others]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Values as people type them."""
+"""Values as people type them, and as tools print them."""
 
 import re
 
@@ -22,3 +22,9 @@ def number(text: str, unit: str = "") -> int:
         raise LabError(f"{text!r} is not a number such as 4096, 0x1000 or 4K")
     count = int(found[1], 16 if "x" in found[1] else 10)
     return count << 10 * ("", "k", "m", "g").index(found[2] or unit)
+
+
+def fields(text: str) -> dict[str, str]:
+    """Read "name: value" and "name:....value" lines; the first one wins."""
+    found = re.findall(r"^\s*([\w ]+):[. \t]*(.*?)\s*?$", text, re.M)
+    return dict(reversed(found))

@@ -7,12 +7,13 @@ import re
 import pytest
 
 from harness import failing, family
-from harness.cq_lab import (GENERATIONS, MAX_CQE, cqs, parameter, quiet_lab,
-                            stat, switched)
+from harness.cq_lab import (GENERATIONS, MAX_CQE, parameter, quiet_lab, stat,
+                            switched)
 from harness.cq_script import Owners
 from harness.debug_guest import DEBUG
 from harness.ulps import ipoib
 from lab import Card, Host, Lab
+from lab.hca import cqs
 
 each = pytest.mark.parametrize
 HOSTS = [pytest.param({"cpus": 1}, id="debian"),

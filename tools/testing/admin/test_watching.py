@@ -7,13 +7,14 @@ import re
 
 import pytest
 
-from harness.cq_lab import FIXED_SIZES, cqs, switched
+from harness.cq_lab import FIXED_SIZES, switched
 from harness.failing import activate, bind, unbind
 from harness.family import manual_table
 from harness.verbs import Refused, State, Status, Type, connect
 from harness.waiting import eventually
 from lab import Lab, pair
 from lab.cache import CHECKOUT
+from lab.hca import cqs
 
 pytest_plugins = ["harness.verbs_fixtures"]
 

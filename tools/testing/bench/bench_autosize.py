@@ -7,9 +7,10 @@ them.  With the parameter off they are what the stock driver has.
 
 import sys
 
-from harness.cq_lab import GENERATIONS, cqs
+from harness.cq_lab import GENERATIONS
 from harness.ulps import rds, srp
 from lab import Lab, pair
+from lab.hca import cqs
 
 CQE_BYTES = 32
 PAGE_BYTES = 4096

@@ -8,8 +8,8 @@ import statistics
 import sys
 import time
 
-from harness import scenarios
 from lab import Lab, cli, pair
+from lab.servers import serve
 
 _SAMPLES = 5
 _WANTED = 100_000
@@ -20,8 +20,7 @@ def _rate(card: str) -> float:
         client, server = lab.ports
         # With writes the server sleeps, which leaves a core to the model.
         tool = "exec ib_write_bw -F -s 8 -n 100000000 -l 32 -Q 32 -N"
-        _, number = scenarios.serve(
-            server, f"{tool} -d {server.hca.name} -p $PORT")
+        _, number = serve(server, f"{tool} -d {server.hca.name} -p $PORT")
         client.start(f"{tool} -d {client.hca.name} -p {number} {server.ip}")
 
         def sample() -> tuple[float, int]:

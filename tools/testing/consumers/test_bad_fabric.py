@@ -7,6 +7,7 @@ from harness import scenarios
 from harness.cq_lab import stat
 from harness.debug_guest import EITHER_KERNEL, SEED, forms
 from lab import Lab, pair
+from lab.values import fields
 
 
 @pytest.fixture(scope="module", params=EITHER_KERNEL)
@@ -41,7 +42,7 @@ def test_malformed_mads(ports, count):
     sender, receiver = ports
     guest, before = sender.guest, stat(receiver.hca, "command-MAD_IFC")
     mark = guest.mark()
-    found = scenarios.fields(guest.out(
+    found = fields(guest.out(
         f"bad_mads {sender.hca.name} {receiver.lid} {SEED} {count}", 3000))
     assert int(found["sent"]) > count / 2
     assert found["bad_pkey_sent"] == "0"

@@ -12,10 +12,10 @@ from harness.cq_stress import Stress
 from harness.failing import activate
 from harness.fast_reg import driver_without
 from harness.provider import check
-from harness.scenarios import fields
 from harness.verbs import Object, Refused, State, completions, connect
 from harness.waiting import eventually
 from lab import Card, Host
+from lab.values import fields
 
 pytest_plugins = ["harness.verbs_fixtures"]
 

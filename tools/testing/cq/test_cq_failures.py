@@ -6,7 +6,7 @@ from errno import EINVAL, ENOMEM
 
 import pytest
 
-from harness.cq_lab import (FIXED_SIZES, GENERATIONS, cqs, parameter, quiet_lab,
+from harness.cq_lab import (FIXED_SIZES, GENERATIONS, parameter, quiet_lab,
                             stat, switched)
 from harness.cq_script import Owners
 from harness.cq_stress import Stress
@@ -15,6 +15,7 @@ from harness.family import card
 from harness.kmod import Module, request
 from harness.waiting import eventually
 from lab import pair
+from lab.hca import cqs
 
 each = pytest.mark.parametrize
 generations = each("kind", GENERATIONS)

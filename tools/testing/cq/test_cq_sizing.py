@@ -6,13 +6,14 @@ import re
 
 import pytest
 
-from harness.cq_lab import (CQE_BYTES, GENERATIONS, MAX_CQE, PARAMETERS, cqs,
+from harness.cq_lab import (CQE_BYTES, GENERATIONS, MAX_CQE, PARAMETERS,
                             parameter, quiet_lab, stat)
 from harness.cq_script import Owners, completions
 from harness.cq_stress import Stress
 from harness.family import card
 from harness.kmod import request
 from harness.waiting import eventually
+from lab.hca import cqs
 
 each = pytest.mark.parametrize
 KIB = 1024

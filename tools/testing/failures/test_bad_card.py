@@ -8,12 +8,13 @@ import re
 import pytest
 
 from harness import kmod
-from harness.cq_lab import cqs, driver_counter, stat, switched
+from harness.cq_lab import driver_counter, stat, switched
 from harness.debug_guest import DEBUG, HOURS, SEED, forms
 from harness.failing import activate, coming_back
 from harness.verbs import Event, Refused, State, Type, completions, connect
 from harness.waiting import eventually
 from lab import Lab, pair
+from lab.hca import cqs
 
 pytest_plugins = ["harness.verbs_fixtures"]
 pytestmark = pytest.mark.debug

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from harness.cq_lab import cqs, stat, switched
+from harness.cq_lab import stat, switched
 from harness.debug_guest import EITHER_KERNEL
 from harness.failing import (activate, coming_back, fail, hold, staying_dead,
                              stop, strike)
@@ -17,6 +17,7 @@ from harness.verbs import (BUFFER_BYTES, PATTERN, Completion, Event, Layout,
 from harness.victims import LastPolls
 from harness.waiting import eventually
 from lab import Lab, pair
+from lab.hca import cqs
 
 pytest_plugins = ["harness.verbs_fixtures"]
 

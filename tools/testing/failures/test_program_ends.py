@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from harness.cq_lab import cqs, stat, switched, written_elsewhere
+from harness.cq_lab import stat, switched
 from harness.failing import (SLOW_ROOT_PORTS, activate, answers, bind,
                              coming_back, inject_pci_error,
                              reset_by_the_pci_core, sleeper_args, strike,
@@ -17,6 +17,7 @@ from harness.verbs import Event
 from harness.victims import TOOLS, LastPolls, await_failure, start_tool
 from harness.waiting import eventually
 from lab import Lab, pair
+from lab.hca import cqs, written_elsewhere
 
 pytest_plugins = ["harness.verbs_fixtures"]
 

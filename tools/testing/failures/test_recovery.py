@@ -6,8 +6,7 @@ import re
 
 import pytest
 
-from harness.cq_lab import (FIXED_SIZES, cqs, driver_counter, silence,
-                            switched, written_elsewhere)
+from harness.cq_lab import FIXED_SIZES, driver_counter, silence, switched
 from harness.cq_script import Owners
 from harness.debug_guest import EITHER_KERNEL
 from harness.failing import (PARITY_ERROR, activate, bind, coming_back, fail,
@@ -17,6 +16,7 @@ from harness.verbs import (GRH_BYTES, Event, State, Status, Type,
                            completions, connect, exchange)
 from harness.waiting import eventually
 from lab import Lab, pair
+from lab.hca import cqs, written_elsewhere
 
 pytest_plugins = ["harness.verbs_fixtures"]
 

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from harness import starve
-from harness.cq_lab import cqs, parameter, stat
+from harness.cq_lab import parameter, stat
 from harness.debug_guest import DEBUG, HOURS, forms
 from harness.failing import (bind, health, masters_the_bus, reporter,
                              send_a_trap, stop, strike, unbind)
@@ -16,6 +16,7 @@ from harness.verbs import (SPACES, Object, Refused, Server, State, Type, Verbs,
                            connect)
 from harness.waiting import eventually
 from lab import Card, Host, Lab
+from lab.hca import cqs
 
 pytestmark = pytest.mark.debug
 

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""What the tests, the benchmarks and the demo do with a lab."""
+"""What the tests and the benchmarks do with a lab."""

@@ -2,7 +2,7 @@
 """What the CQ tests share: a guest with every card, and the cards' view."""
 
 import contextlib
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lab import CARDS, Card, Host, Lab
@@ -33,15 +33,6 @@ def quiet_lab(kinds: tuple[str, ...] = CARDS, lifetime: float = 3600,
 
 def tavor_mode(hca: Hca) -> bool:
     return hca.kind in ("tavor", "arbel-compat")
-
-
-def cqs(hca: Hca) -> dict[int, dict[str, int]]:
-    return {cq["cqn"]: cq for cq in hca.get("cqs")}
-
-
-def written_elsewhere(hca: Hca, others: Container[int]) -> list[int]:
-    """Count the CQEs written to each CQ whose number is not among `others`."""
-    return [cq["written"] for cqn, cq in cqs(hca).items() if cqn not in others]
 
 
 def stat(hca: Hca, name: str) -> int:

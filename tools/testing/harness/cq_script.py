@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 from lab import Lab
 from lab.agent import Job
-from lab.hca import Hca
+from lab.hca import Hca, cqs
 
-from .cq_lab import cqs, switched, tavor_mode
+from .cq_lab import switched, tavor_mode
 from .family import card
 from .kmod import COPY_LINES, Module, Reply, request
 from .waiting import eventually

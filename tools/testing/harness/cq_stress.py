@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """The host's side of modules/cq_stress.c."""
 
-from lab.hca import Hca
+from lab.hca import Hca, cqs
 
-from .cq_lab import cqs
 from .kmod import Module, Reply
 
 FAULTS = ("lost", "repeated", "garbled", "stale", "verb_errors",

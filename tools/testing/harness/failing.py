@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from lab import Guest, Hca, Lab, Port, kernel
+from lab.servers import serve
 
-from . import scenarios
 from .cq_lab import PARAMETERS
 from .kmod import Module
 from .waiting import eventually
@@ -151,7 +151,7 @@ def traffic(a: Port, b: Port) -> Iterator[None]:
                 f"-n 1000000000 -d {port.hca.name}")
 
     with contextlib.ExitStack() as jobs:
-        server, number = scenarios.serve(b, f"{on(b)} -p $PORT")
+        server, number = serve(b, f"{on(b)} -p $PORT")
         jobs.callback(server.stop)
         client = a.start(f"{on(a)} -p {number} {b.ip}")
         jobs.callback(client.stop)

@@ -2,32 +2,18 @@
 """Unmodified tools at work between two ports that have IPoIB addresses."""
 
 import functools
-import itertools
 import re
 from collections.abc import Callable
 
-from lab import Job, Port
+from lab import Port
+from lab.servers import fresh_port, serve, start_resize_cq
+from lab.values import fields
 
 Scenario = Callable[[Port, Port], None]
 
 _PART_IDS = {"tavor": 23108, "arbel-compat": 25208, "arbel": 25218,
              "sinai": 25204}
 _ITERATIONS = 50
-_tcp_ports = itertools.count(20000)
-
-
-def fields(text: str) -> dict[str, str]:
-    """Read "name: value" and "name:....value" lines; the first one wins."""
-    found = re.findall(r"^\s*([\w ]+):[. \t]*(.*?)\s*?$", text, re.M)
-    return dict(reversed(found))
-
-
-def serve(port: Port, command: str) -> tuple[Job, int]:
-    """Start a TCP server on a fresh port, which command calls $PORT."""
-    number = next(_tcp_ports)
-    server = port.start(f"PORT={number}; {command}")
-    port.until(f"grep -qs ':{number:04X} [0:]* 0A' /proc/net/tcp*")
-    return server, number
 
 
 def _client_and_server(client: Port, server: Port, tool: str) -> list[str]:
@@ -101,7 +87,7 @@ def perftest(verb: str, a: Port, b: Port) -> None:
 
 
 def rping(a: Port, b: Port) -> None:
-    number = next(_tcp_ports)
+    number = fresh_port()
     tool = f"exec rping -V -C 10 -S 5000 -a {b.ip} -p {number}"
     server = b.start(f"{tool} -s")
     try:
@@ -123,14 +109,6 @@ def ipoib_tcp(a: Port, b: Port) -> None:
     server, number = serve(b, "socat -u TCP-LISTEN:$PORT - | md5sum")
     a.run(f"socat -u /tmp/sent TCP:{b.ip}:{number}")
     assert server.wait().stdout == sent
-
-
-def start_resize_cq(a: Port, b: Port, options: str = "") -> tuple[Job, Job]:
-    """Start programs/resize_cq.c; return its sender and its receiver."""
-    address = f"{b.ip} {next(_tcp_ports)}"
-    receiver = b.start(f"exec resize_cq receive {address} {options}")
-    receiver.expect("^listening$")
-    return a.start(f"exec resize_cq send {address}"), receiver
 
 
 def resize_cq(a: Port, b: Port) -> None:

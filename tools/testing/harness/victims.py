@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lab import Hca, Job, Port
+from lab.servers import serve
 
-from . import scenarios
 from .verbs import Event
 from .waiting import eventually
 
@@ -50,7 +50,7 @@ class LastPolls:
 def _tool(port: Port, command: str) -> list[Job]:
     command = (f"exec chrt --idle 0 stdbuf -oL {command} -d {port.hca.name} "
                f"-i {port.number}")
-    server, number = scenarios.serve(port, f"{command} -p $PORT")
+    server, number = serve(port, f"{command} -p $PORT")
     return [port.start(f"{command} -p {number} {port.ip}"), server]
 
 

@@ -9,10 +9,11 @@ from collections import Counter
 
 import pytest
 
-from harness.cq_lab import cqs, written_elsewhere
-from harness.scenarios import SCENARIOS, serve
+from harness.scenarios import SCENARIOS
 from harness.waiting import eventually
 from lab import Lab, LabError, pair
+from lab.hca import cqs, written_elsewhere
+from lab.servers import serve
 
 STORE = """python3 - <<EOF
 import ctypes, mmap

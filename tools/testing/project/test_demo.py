@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """The demo succeeds, and would not if something were amiss."""
 
+import sys
+
 import pytest
 
 import demo
+from lab import cache, host
 
 BOTH_WAYS = [(63, 255, 9), (255, 63, 4)]
 
@@ -24,3 +27,8 @@ def test_demo_accounts_for_every_completion(kernel):
 def test_demo_objects(account, problem):
     (found,) = account.problems()
     assert problem in found
+
+
+def test_demo_needs_nothing_of_the_tests():
+    host.output(["env", f"PYTHONPATH={cache.CHECKOUT / 'tools'}",
+                 sys.executable, "-c", "import demo"])

@@ -6,12 +6,12 @@ import re
 
 import pytest
 
-from harness import scenarios
 from harness.provider import INTERFACES, LOGGING, check, start
-from harness.scenarios import fields
 from harness.verbs import (Completion, Event, Layout, Opcode, Refused, State,
                            Status, Type, completions, connect, switched)
 from lab import Lab, pair
+from lab.servers import serve
+from lab.values import fields
 
 pytest_plugins = ["harness.verbs_fixtures"]
 
@@ -173,7 +173,7 @@ def pingpong(a, b, options, prepare_server, prepare_client):
         return (f"{prefix} exec ibv_rc_pingpong -c -n 50 {options} "
                 f"-d {port.hca.name}")
 
-    server, number = scenarios.serve(b, on(b, prepare_server()) + " -p $PORT")
+    server, number = serve(b, on(b, prepare_server()) + " -p $PORT")
     client = a.run(on(a, prepare_client()) + f" -p {number} {b.ip}")
     for text in (client.output, server.wait().output):
         assert "50 iters in" in text and "invalid data" not in text

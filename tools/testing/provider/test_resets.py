@@ -14,12 +14,12 @@ from harness.failing import (SLOW_ROOT_PORTS, activate, answers, bind,
                              unbind)
 from harness.family import peer
 from harness.provider import INTERFACES, Survivor, start
-from harness.scenarios import fields
 from harness.verbs import (Completion, Event, Refused, State, Status, Type,
                            completions, connect, exchange)
 from harness.victims import MPI_PACKAGES, start_tool
 from harness.waiting import eventually
 from lab import Lab, pair
+from lab.values import fields
 
 pytest_plugins = ["harness.verbs_fixtures"]
 

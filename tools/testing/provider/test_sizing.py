@@ -8,8 +8,8 @@ import pytest
 from harness.cq_lab import stat, switched
 from harness.debug_guest import forms
 from harness.provider import INTERFACES, LOGGING, check, start
-from harness.scenarios import fields
 from lab import Lab, pair
+from lab.values import fields
 
 pytest_plugins = ["harness.verbs_fixtures"]
 

@@ -7,10 +7,10 @@ import pytest
 
 from harness.cq_lab import driver_counter, stat
 from harness.debug_guest import DEBUG, HOURS, SEED, forms
-from harness.scenarios import fields
 from harness.verbs import (Layout, Refused, State, Type, completions, connect,
                            switched)
 from lab import Lab, pair
+from lab.values import fields
 
 pytest_plugins = ["harness.verbs_fixtures"]
 pytestmark = pytest.mark.debug

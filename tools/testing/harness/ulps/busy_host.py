@@ -10,8 +10,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from lab import Job, Port
+from lab.servers import serve
 
-from ..scenarios import serve
 from . import ipoib, iser, nfs, nvme, rds, srp
 from .pairs import CHILD_PKEY, MIB, OTHER_PKEY
 

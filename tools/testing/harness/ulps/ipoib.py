@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from lab import Port
+from lab.servers import serve
 
-from ..scenarios import serve
 from .pairs import CHILD_PKEY
 
 MTUS = {"datagram": 2044, "connected": 65520}

@@ -7,9 +7,9 @@ import signal
 from collections.abc import Iterator
 
 from lab import Job, LabError, Port
+from lab.values import fields
 
 from ..cq_lab import stat
-from ..scenarios import fields
 from ..waiting import eventually
 from . import ipoib
 from .pairs import MIB, cable_pulled, connections
