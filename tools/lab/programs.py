@@ -1,23 +1,25 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Building the C programs that tests run in a guest."""
+"""Building the C programs that run in a guest."""
 
 import functools
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import apt, cache, host, rootfs, toolchain
 from .arch import NATIVE, Arch
 
 FOLDER = cache.CHECKOUT / "tools/testing/programs"
-_FLAGS = ("-O2", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror",
-          "-D_GNU_SOURCE", "-pthread")
+_SAMPLES = cache.CHECKOUT / "samples/mthca"
+_WARNINGS = ("-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror")
+_FLAGS = ("-O2", "-g", *_WARNINGS, "-D_GNU_SOURCE", "-pthread")
 _LIBRARIES = ("-libverbs", "-lrdmacm", "-libumad", "-lm")
 
 
 def names() -> set[str]:
-    """Each NAME.c is a program, and so is each folder NAME/."""
-    return ({path.stem for path in FOLDER.glob("*.c")}
+    """Each NAME.c is a program, and so is each folder NAME/ and sample."""
+    return ({path.stem for path in (*FOLDER.glob("*.c"), *_SAMPLES.glob("*.c"))}
             | {path.parent.name for path in FOLDER.glob("*/*.c")})
 
 
@@ -49,16 +51,28 @@ def run_compiler(arch: Arch, name: str, arguments: host.Argv) -> None:
                    packages=arch.compilers)
 
 
+def _recipe(name: str) -> tuple[list[Path], Sequence[str], Sequence[str]]:
+    """Return a program's files, flags and libraries.
+
+    A sample gets only the options that its opening comment gives to cc.
+    """
+    sample = _SAMPLES / f"{name}.c"
+    if not sample.exists():
+        return _files(name), _FLAGS, _LIBRARIES
+    command, = re.findall(r"^ \*\tcc .*", sample.read_text(), re.M)
+    return [sample], _WARNINGS, re.findall(r" (-[^o]\S*)", command)
+
+
 @functools.cache
 def build(name: str, arch: Arch = NATIVE) -> Path:
-    files = _files(name)
+    files, flags, libraries = _recipe(name)
 
     def compile_into(path: Path) -> None:
         run_compiler(arch, name, [
-            *_FLAGS, "-I", FOLDER, "-o", path / name,
-            *(file for file in files if file.suffix == ".c"), *_LIBRARIES])
+            *flags, "-I", FOLDER, "-o", path / name,
+            *(file for file in files if file.suffix == ".c"), *libraries])
 
-    inputs = [apt.SUITE, arch.name, name, _FLAGS, _LIBRARIES, *files]
+    inputs = [apt.SUITE, arch.name, name, flags, libraries, *files]
     binary = cache.entry("program", inputs, compile_into) / name
     link = search_path(arch) / name
     with cache.locked("program-links"):

@@ -1,1 +1,0 @@
-../../../samples/mthca/reconnect.c
