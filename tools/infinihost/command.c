@@ -7,10 +7,11 @@
 #include "corrupt.h"
 #include "event.h"
 #include "memory.h"
+#include "layout/command.h"
 
-#define HCR_CONTROL     6
-#define HCR_GO          BIT(23)
-#define HCR_EVENT       BIT(22)
+/* The dword that holds a field of a command, and the field's value */
+#define DWORD(dwords, field)    ((dwords)[(field).offset / 4])
+#define VALUE(dwords, field)    ih_extract(DWORD(dwords, field), field)
 
 /* Bounds the memory that a driver can tie up by ignoring the limit. */
 #define MAX_QUEUED      1024
@@ -94,7 +95,6 @@ static const IhCommandKind *find_kind(unsigned opcode)
 
 static void submit(IhCard *s, const uint32_t *dwords, bool by_hcr)
 {
-    uint32_t control = dwords[HCR_CONTROL];
     IhCommand *c;
 
     if (s->commands_queued >= 1u << s->chip->log_commands) {
@@ -105,13 +105,15 @@ static void submit(IhCard *s, const uint32_t *dwords, bool by_hcr)
         }
     }
     c = g_new0(IhCommand, 1);
-    c->in_param = deposit64(dwords[1], 32, 32, dwords[0]);
-    c->in_modifier = dwords[2];
-    c->out_param = deposit64(dwords[4], 32, 32, dwords[3]);
-    c->token = dwords[5] >> 16;
-    c->opcode = extract32(control, 0, 12);
-    c->op_modifier = extract32(control, 12, 4);
-    c->by_event = control & HCR_EVENT;
+    c->in_param = deposit64(VALUE(dwords, HCR_IN_PARAM_LOW), 32, 32,
+                            VALUE(dwords, HCR_IN_PARAM_HIGH));
+    c->in_modifier = VALUE(dwords, HCR_IN_MODIFIER);
+    c->out_param = deposit64(VALUE(dwords, HCR_OUT_PARAM_LOW), 32, 32,
+                             VALUE(dwords, HCR_OUT_PARAM_HIGH));
+    c->token = VALUE(dwords, HCR_TOKEN);
+    c->opcode = VALUE(dwords, HCR_OPCODE);
+    c->op_modifier = VALUE(dwords, HCR_OP_MODIFIER);
+    c->by_event = VALUE(dwords, HCR_EVENT);
     c->by_hcr = by_hcr;
     c->kind = find_kind(c->opcode);
     QTAILQ_INSERT_TAIL(&s->commands, c, link);
@@ -129,12 +131,12 @@ static void forget(IhCard *s, IhCommand *c)
 
 void ih_hcr_write(IhCard *s, unsigned dword, uint32_t value)
 {
-    if (s->hcr[HCR_CONTROL] & HCR_GO) {
+    if (VALUE(s->hcr, HCR_GO)) {
         ih_breach(s, "hcr-busy", "dword %u written while go is set", dword);
         return;
     }
     s->hcr[dword] = value;
-    if (dword == HCR_CONTROL && (value & HCR_GO)) {
+    if (dword == HCR_GO.offset / 4 && ih_extract(value, HCR_GO)) {
         submit(s, s->hcr, true);
     }
 }
@@ -154,7 +156,7 @@ void ih_command_doorbell(IhCard *s, unsigned dword, uint32_t value)
         return;
     }
     s->doorbell_command_dwords = 0;
-    if (value || (~dwords[HCR_CONTROL] & (HCR_GO | HCR_EVENT))) {
+    if (value || !VALUE(dwords, HCR_GO) || !VALUE(dwords, HCR_EVENT)) {
         ih_breach(s, "command-doorbell", "needs go, event and a last 0");
         return;
     }
@@ -214,10 +216,11 @@ static void reply(IhCard *s, IhCommand *c)
             ih_event_command(s, c->token, IH_INTERNAL_ERROR, 0);
         }
     } else {
-        s->hcr[3] = c->result >> 32;
-        s->hcr[4] = c->result;
-        s->hcr[HCR_CONTROL] = deposit32(s->hcr[HCR_CONTROL] & ~HCR_GO, 24, 8,
-                                        c->status);
+        DWORD(s->hcr, HCR_OUT_PARAM_HIGH) = c->result >> 32;
+        DWORD(s->hcr, HCR_OUT_PARAM_LOW) = c->result;
+        DWORD(s->hcr, HCR_STATUS) = ih_deposit(DWORD(s->hcr, HCR_STATUS),
+                                               HCR_STATUS, c->status);
+        DWORD(s->hcr, HCR_GO) &= ~ih_mask(HCR_GO);
     }
 }
 
@@ -230,7 +233,7 @@ static void accept_command(IhCard *s, IhCommand *c)
 {
     c->accepted = true;
     if (c->by_hcr && c->by_event) {
-        s->hcr[HCR_CONTROL] &= ~HCR_GO;
+        DWORD(s->hcr, HCR_GO) &= ~ih_mask(HCR_GO);
     }
     ih_count(s, IH_COMMANDS);
     if (!c->kind) {

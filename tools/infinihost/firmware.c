@@ -5,6 +5,8 @@
 #include "hw/pci/msix.h"
 #include "event.h"
 #include "memory.h"
+#include "layout/profile.h"
+#include "layout/query.h"
 
 /* Where card memory is that has no BAR: above any guest's RAM */
 #define HIDDEN_MEMORY_BASE  0xfce0000000ull
@@ -124,13 +126,13 @@ IhStatus ih_unmap_fa(IhCard *s, IhCommand *c)
 
 static void describe_memory(uint8_t *out, uint64_t base, bool hidden)
 {
-    stq_be_p(out + 0x00, base);
-    stq_be_p(out + 0x08, base + IH_DDR_BYTES - 1);
-    ih_put(out, 0x10, 4, 4, hidden);
-    ih_put(out, 0x10, 1, 0, 3);
-    ih_put(out, 0x40, 25, 25, hidden);
-    ih_put(out, 0x40, 15, 0, IH_DDR_BYTES / MiB);
-    stq_be_p(out + 0x50, base);
+    ih_st64(out, DDR_FIRST, base);
+    ih_st64(out, DDR_LAST, base + IH_DDR_BYTES - 1);
+    ih_st(out, DDR_HIDDEN, hidden);
+    ih_st(out, DDR_PROTECTION, 3);
+    ih_st(out, DDR_MODULE_HIDDEN, hidden);
+    ih_st(out, DDR_MODULE_MIB, IH_DDR_BYTES / MiB);
+    ih_st64(out, DDR_MODULE_START, base);
 }
 
 IhStatus ih_query_ddr(IhCard *s, IhCommand *c)
@@ -157,28 +159,30 @@ IhStatus ih_query_fw(IhCard *s, IhCommand *c)
         return ih_refuse(s, c, IH_BAD_PHASE, "command-order",
                          "SYS_EN comes first");
     }
-    ih_put(out, 0x00, 15, 0, s->chip->firmware[0]);
-    ih_put(out, 0x04, 15, 0, s->chip->firmware[1]);
-    ih_put(out, 0x04, 31, 16, s->chip->firmware[2]);
-    ih_put(out, 0x08, 15, 0, 1);
-    ih_put(out, 0x0c, 7, 0, s->chip->log_commands);
-    stq_be_p(out + 0x30, registers + IH_REG_ERROR_BUFFER);
-    stl_be_p(out + 0x38, IH_ERROR_BUFFER_DWORDS);
+    ih_st(out, FW_MAJOR, s->chip->firmware[0]);
+    ih_st(out, FW_MINOR, s->chip->firmware[1]);
+    ih_st(out, FW_SUBMINOR, s->chip->firmware[2]);
+    ih_st(out, FW_INTERFACE_REVISION, 1);
+    ih_st(out, FW_LOG_COMMANDS, s->chip->log_commands);
+    ih_st64(out, FW_ERROR_BUFFER, registers + IH_REG_ERROR_BUFFER);
+    ih_st(out, FW_ERROR_BUFFER_DWORDS, IH_ERROR_BUFFER_DWORDS);
     if (ih_mem_free(s)) {
-        ih_put(out, 0x00, 31, 16, IH_FIRMWARE_PAGES);
-        stq_be_p(out + 0x20, registers + IH_REG_CLEAR_INTERRUPT);
-        stq_be_p(out + 0x40, registers + IH_REG_EQ_ARM);
-        stq_be_p(out + 0x48, registers + IH_REG_EQ_CONSUMER);
+        ih_st(out, FW_PAGES, IH_FIRMWARE_PAGES);
+        ih_st64(out, FW_CLEAR_INTERRUPT, registers + IH_REG_CLEAR_INTERRUPT);
+        ih_st64(out, FW_EQ_ARM, registers + IH_REG_EQ_ARM);
+        ih_st64(out, FW_EQ_CONSUMERS, registers + IH_REG_EQ_CONSUMER);
     } else {
-        stq_be_p(out + 0x20, s->ddr_base + IH_DDR_BYTES - IH_DDR_FIRMWARE);
-        stq_be_p(out + 0x28, s->ddr_base + IH_DDR_BYTES - 1);
+        ih_st64(out, FW_DDR_FIRST,
+                s->ddr_base + IH_DDR_BYTES - IH_DDR_FIRMWARE);
+        ih_st64(out, FW_DDR_LAST, s->ddr_base + IH_DDR_BYTES - 1);
     }
     if (s->command_doorbells) {
-        ih_put(out, 0x10, 0, 0, 1);
+        ih_st(out, FW_HAS_DOORBELL, 1);
         for (int dword = 0; dword <= IH_HCR_DWORDS; dword++) {
-            stw_be_p(out + 0x50 + 2 * dword, 4 * dword);
+            ih_st(out, FW_DOORBELL_OFFSET(dword), 4 * dword);
         }
-        stq_be_p(out + 0x60, ih_bar_address(s, 2) + IH_COMMAND_DOORBELL);
+        ih_st64(out, FW_DOORBELL_BASE,
+                ih_bar_address(s, 2) + IH_COMMAND_DOORBELL);
     }
     return IH_OK;
 }
@@ -189,67 +193,66 @@ IhStatus ih_query_dev_lim(IhCard *s, IhCommand *c)
     const bool icm = chip->mem_free;
     const uint32_t pointers = chip->wqe_bytes / 16 - 3;
     const struct {
-        uint8_t offset, high, low;
+        IhField field;
         uint32_t value;
     } fields[] = {
-        { 0x10, 31, 24, chip->log_wqes },           /* per SRQ */
-        { 0x10, 23, 16, chip->log_wqes },           /* per work queue */
-        { 0x10, 11, 8, LOG_RESERVED_QPS },
-        { 0x10, 4, 0, LOG_OBJECTS },
-        { 0x14, 31, 28, s->srq ? LOG_RESERVED_SRQS : 0 },
-        { 0x14, 20, 16, s->srq ? LOG_SRQS : 0 },
-        { 0x18, 23, 16, IH_MAX_RING_LOG },
-        { 0x18, 11, 8, LOG_RESERVED_CQS },
-        { 0x18, 4, 0, LOG_OBJECTS },
-        { 0x1c, 31, 24, icm ? IH_MAX_RING_LOG : 0 },
-        { 0x1c, 21, 16, LOG_OBJECTS },              /* MPT entries */
-        { 0x1c, 2, 0, ctz32(IH_MAX_EQS) },
-        { 0x20, 31, 28, IH_LOG_RESERVED_MTT },
-        { 0x20, 23, 16, 64 },                       /* log largest region */
-        { 0x20, 11, 8, LOG_RESERVED_MPTS },
-        { 0x20, 5, 0, icm ? 32 : LOG_OBJECTS },     /* log MTT size */
-        { 0x24, 5, 0, icm ? 0 : LOG_OBJECTS },      /* log address vectors */
-        { 0x28, 21, 16, 7 },                        /* log reads out */
-        { 0x28, 5, 0, 7 },                          /* log reads in */
-        { 0x2c, 5, 0, icm ? 27 : 0 },               /* log RDB entries */
-        { 0x34, 20, 16, 15 },                       /* ACK delay */
-        { 0x34, 15, 12, ih_mtu_limit(s) },
-        { 0x34, 11, 8, 3 },                         /* 1x and 4x */
-        { 0x34, 7, 4, chip->data_vls },
-        { 0x34, 3, 0, chip->ports },
-        { 0x38, 3, 0, ctz32(IH_GIDS) },
-        { 0x3c, 31, 16, 0xf },                      /* static rates */
-        { 0x3c, 3, 0, ctz32(IH_PKEYS) },
-        { 0x44, 31, 0, FEATURES | (s->srq ? FEATURE_SRQ : 0) |
-                       (s->checksum_offload ? FEATURE_CHECKSUMS : 0) },
-        { 0x48, 31, 28, IH_RESERVED_UARS },
-        { 0x48, 21, 16, ctz32(IH_UAR_AREA_BYTES / MiB) },
-        { 0x48, 7, 0, IH_PAGE_BITS },
-        { 0x50, 23, 16, pointers },
-        { 0x50, 15, 0, chip->wqe_bytes },
-        { 0x54, 23, 16, icm ? pointers : 0 },
-        { 0x54, 15, 0, icm ? chip->wqe_bytes : 0 },
-        { 0x60, 23, 16, 8 },                        /* log QPs per group */
-        { 0x60, 7, 0, LOG_MCAST_ENTRIES },
-        { 0x64, 31, 28, chip->reserved_pds },
-        { 0x64, 21, 16, chip->log_pds },
-        { 0x80, 31, 16, 256 },                      /* EE context bytes */
-        { 0x80, 15, 0, QP_CONTEXT_BYTES },
-        { 0x84, 31, 16, 32 },                       /* extended EE bytes */
-        { 0x84, 15, 0, chip->extended_qp_bytes },
-        { 0x88, 31, 16, RING_CONTEXT_BYTES },
-        { 0x88, 15, 0, RING_CONTEXT_BYTES },
-        { 0x8c, 31, 16, SRQ_CONTEXT_BYTES },
-        { 0x8c, 15, 0, UAR_SCRATCH_BYTES },
-        { 0x90, 31, 16, icm ? IH_MTT_BYTES : 0 },
-        { 0x90, 15, 0, icm ? IH_MPT_BYTES : 0 },
+        { LIM_LOG_SRQ_WQES, chip->log_wqes },
+        { LIM_LOG_QP_WQES, chip->log_wqes },
+        { LIM_LOG_RESERVED_QPS, LOG_RESERVED_QPS },
+        { LIM_LOG_QPS, LOG_OBJECTS },
+        { LIM_LOG_RESERVED_SRQS, s->srq ? LOG_RESERVED_SRQS : 0 },
+        { LIM_LOG_SRQS, s->srq ? LOG_SRQS : 0 },
+        { LIM_LOG_CQES, IH_MAX_RING_LOG },
+        { LIM_LOG_RESERVED_CQS, LOG_RESERVED_CQS },
+        { LIM_LOG_CQS, LOG_OBJECTS },
+        { LIM_LOG_EQES, icm ? IH_MAX_RING_LOG : 0 },
+        { LIM_LOG_MPTS, LOG_OBJECTS },
+        { LIM_LOG_EQS, ctz32(IH_MAX_EQS) },
+        { LIM_LOG_RESERVED_MTT, IH_LOG_RESERVED_MTT },
+        { LIM_LOG_REGION_BYTES, 64 },
+        { LIM_LOG_RESERVED_MPTS, LOG_RESERVED_MPTS },
+        { LIM_LOG_MTT, icm ? 32 : LOG_OBJECTS },
+        { LIM_LOG_ADDRESS_VECTORS, icm ? 0 : LOG_OBJECTS },
+        { LIM_LOG_READS_OUT, 7 },
+        { LIM_LOG_READS_IN, 7 },
+        { LIM_LOG_RDB_ENTRIES, icm ? 27 : 0 },
+        { LIM_ACK_DELAY, 15 },
+        { LIM_MTU, ih_mtu_limit(s) },
+        { LIM_WIDTHS, 3 },                          /* 1x and 4x */
+        { LIM_DATA_VLS, chip->data_vls },
+        { LIM_PORTS, chip->ports },
+        { LIM_LOG_GIDS, ctz32(IH_GIDS) },
+        { LIM_STATIC_RATES, 0xf },
+        { LIM_LOG_PKEYS, ctz32(IH_PKEYS) },
+        { LIM_FEATURES, FEATURES | (s->srq ? FEATURE_SRQ : 0) |
+                        (s->checksum_offload ? FEATURE_CHECKSUMS : 0) },
+        { LIM_RESERVED_UARS, IH_RESERVED_UARS },
+        { LIM_LOG_UAR_AREA_MIB, ctz32(IH_UAR_AREA_BYTES / MiB) },
+        { LIM_LOG_PAGE_BYTES, IH_PAGE_BITS },
+        { LIM_SEND_POINTERS, pointers },
+        { LIM_SEND_WQE_BYTES, chip->wqe_bytes },
+        { LIM_RECV_POINTERS, icm ? pointers : 0 },
+        { LIM_RECV_WQE_BYTES, icm ? chip->wqe_bytes : 0 },
+        { LIM_LOG_GROUP_MEMBERS, 8 },
+        { LIM_LOG_GROUPS, LOG_MCAST_ENTRIES },
+        { LIM_RESERVED_PDS, chip->reserved_pds },
+        { LIM_LOG_PDS, chip->log_pds },
+        { LIM_EE_BYTES, 256 },
+        { LIM_QP_BYTES, QP_CONTEXT_BYTES },
+        { LIM_EXTENDED_EE_BYTES, 32 },
+        { LIM_EXTENDED_QP_BYTES, chip->extended_qp_bytes },
+        { LIM_EQ_BYTES, RING_CONTEXT_BYTES },
+        { LIM_CQ_BYTES, RING_CONTEXT_BYTES },
+        { LIM_SRQ_BYTES, SRQ_CONTEXT_BYTES },
+        { LIM_UAR_SCRATCH_BYTES, UAR_SCRATCH_BYTES },
+        { LIM_MTT_BYTES, icm ? IH_MTT_BYTES : 0 },
+        { LIM_MPT_BYTES, icm ? IH_MPT_BYTES : 0 },
     };
 
     for (int i = 0; i < ARRAY_SIZE(fields); i++) {
-        ih_put(c->out, fields[i].offset, fields[i].high, fields[i].low,
-               fields[i].value);
+        ih_st(c->out, fields[i].field, fields[i].value);
     }
-    stq_be_p(c->out + 0xa0, icm ? IH_ICM_LIMIT : 0);
+    ih_st64(c->out, LIM_ICM_BYTES, icm ? IH_ICM_LIMIT : 0);
     return IH_OK;
 }
 
@@ -258,19 +261,19 @@ IhStatus ih_query_adapter(IhCard *s, IhCommand *c)
     const char *board_id = s->chip->board_id;
 
     if (!ih_mem_free(s)) {
-        stl_be_p(c->out + 0x00, IH_OUI);
-        stl_be_p(c->out + 0x04, ih_device_id(s));
-        stl_be_p(c->out + 0x08, s->chip->node_revision);
+        ih_st(c->out, ADAPTER_VENDOR, IH_OUI);
+        ih_st(c->out, ADAPTER_DEVICE, ih_device_id(s));
+        ih_st(c->out, ADAPTER_REVISION, s->chip->node_revision);
     }
-    ih_put(c->out, 0x10, 31, 24, IH_INTERRUPT_PIN);
+    ih_st(c->out, ADAPTER_INTERRUPT_PIN, IH_INTERRUPT_PIN);
     if (s->topspin) {
-        stw_be_p(c->out + 0x20, TOPSPIN_SIGNATURE);
-        strcpy((char *)c->out + 0x40, TOPSPIN_BOARD_ID);
-        stw_be_p(c->out + 0xfe, TOPSPIN_SIGNATURE);
+        ih_st(c->out, TOPSPIN_OPENING, TOPSPIN_SIGNATURE);
+        strcpy((char *)c->out + TOPSPIN_BOARD.offset, TOPSPIN_BOARD_ID);
+        ih_st(c->out, TOPSPIN_CLOSING, TOPSPIN_SIGNATURE);
         return IH_OK;
     }
     for (int i = 0; board_id[i]; i++) {
-        c->out[0xf0 + (i ^ 3)] = board_id[i];
+        c->out[ADAPTER_BOARD_ID.offset + (i ^ 3)] = board_id[i];
     }
     return IH_OK;
 }
@@ -324,46 +327,46 @@ static IhStatus add_table(IhCard *s, IhCommand *c, IhTableId id,
 static IhStatus add_tables(IhCard *s, IhCommand *c)
 {
     const uint8_t *in = c->in;
-    unsigned log_qps = ih_get(in, 0x34, 4, 0);
+    unsigned log_qps = ih_ld(in, HCA_LOG_QPS);
     unsigned max_log_uars = ctz32(IH_UAR_AREA_BYTES) - s->uar_bits;
-    unsigned log_uars = ih_mem_free(s) ? ih_get(in, 0x128, 11, 8)
-                                       : max_log_uars;
+    unsigned log_uars = ih_mem_free(s) ? ih_ld(in, HCA_LOG_UARS) : max_log_uars;
     const IhTableLayout layouts[IH_TABLES] = {
         [IH_TABLE_QP] = {
-            false, ldq_be_p(in + 0x30) & ~0x7full, log_qps, LOG_OBJECTS,
+            false, ih_ld_address(in, HCA_QP_BASE), log_qps, LOG_OBJECTS,
             QP_CONTEXT_BYTES, BIT(LOG_RESERVED_QPS),
         },
         [IH_TABLE_EXTENDED_QP] = {
-            false, ldq_be_p(in + 0x60), log_qps, LOG_OBJECTS,
+            false, ih_ld64(in, HCA_EXTENDED_QP_BASE), log_qps, LOG_OBJECTS,
             s->chip->extended_qp_bytes, BIT(LOG_RESERVED_QPS), true,
         },
         [IH_TABLE_SRQ] = {
-            !s->srq, ldq_be_p(in + 0x48) & ~0x1full, ih_get(in, 0x4c, 4, 0),
+            !s->srq, ih_ld_address(in, HCA_SRQ_BASE), ih_ld(in, HCA_LOG_SRQS),
             LOG_SRQS, SRQ_CONTEXT_BYTES, BIT(LOG_RESERVED_SRQS),
         },
         [IH_TABLE_CQ] = {
-            false, ldq_be_p(in + 0x50) & ~0x3full, ih_get(in, 0x54, 4, 0),
+            false, ih_ld_address(in, HCA_CQ_BASE), ih_ld(in, HCA_LOG_CQS),
             LOG_OBJECTS, RING_CONTEXT_BYTES, BIT(LOG_RESERVED_CQS),
         },
         [IH_TABLE_EQ] = {
-            false, ldq_be_p(in + 0x80) & ~0x3full, ih_get(in, 0x84, 3, 0),
+            false, ih_ld_address(in, HCA_EQ_BASE), ih_ld(in, HCA_LOG_EQS),
             ctz32(IH_MAX_EQS), RING_CONTEXT_BYTES, 0, true,
         },
         [IH_TABLE_MCAST] = {
-            false, ldq_be_p(in + 0xc0), ih_get(in, 0xd8, 4, 0),
-            LOG_MCAST_ENTRIES, BIT(ih_get(in, 0xd0, 15, 0)), 0, true,
+            false, ih_ld64(in, HCA_MCAST_BASE),
+            ih_ld(in, HCA_LOG_MCAST_ENTRIES), LOG_MCAST_ENTRIES,
+            BIT(ih_ld(in, HCA_LOG_MCAST_BYTES)), 0, true,
         },
         [IH_TABLE_MPT] = {
-            false, ldq_be_p(in + 0xf0), ih_get(in, 0xf8, 5, 0),
+            false, ih_ld64(in, HCA_MPT_BASE), ih_ld(in, HCA_LOG_MPTS),
             LOG_OBJECTS - s->fast_keys, IH_MPT_BYTES, BIT(LOG_RESERVED_MPTS),
         },
         [IH_TABLE_UAR_SCRATCH] = {
-            false, ldq_be_p(in + 0x130), log_uars, max_log_uars,
+            false, ih_ld64(in, HCA_UAR_SCRATCH_BASE), log_uars, max_log_uars,
             UAR_SCRATCH_BYTES,
         },
         [IH_TABLE_UAR_CONTEXT] = {
-            !ih_mem_free(s), ldq_be_p(in + 0x138), log_uars, max_log_uars,
-            IH_PAGE_BYTES << ih_get(in, 0x128, 19, 16),
+            !ih_mem_free(s), ih_ld64(in, HCA_UAR_CONTEXT_BASE), log_uars,
+            max_log_uars, IH_PAGE_BYTES << ih_ld(in, HCA_LOG_UAR_CONTEXT),
         },
     };
     IhStatus status = IH_OK;
@@ -379,8 +382,8 @@ static IhStatus add_tables(IhCard *s, IhCommand *c)
 /* Even a table of no EE contexts may have its first entry written. */
 static IhStatus check_ee_tables(IhCard *s, IhCommand *c)
 {
-    uint64_t plain = ldq_be_p(c->in + 0x40) & ~0x7full;
-    uint64_t extended = ldq_be_p(c->in + 0x70);
+    uint64_t plain = ih_ld_address(c->in, HCA_EE_BASE);
+    uint64_t extended = ih_ld64(c->in, HCA_EXTENDED_EE_BASE);
 
     if (ih_mem_free(s) && s->sw.ee_tables_take_room &&
         (plain == extended || ih_table_overlapping(s, plain, 1, NULL) ||
@@ -394,25 +397,27 @@ static IhStatus check_ee_tables(IhCard *s, IhCommand *c)
 static IhStatus load_profile(IhCard *s, IhCommand *c)
 {
     const uint8_t *in = c->in;
-    unsigned log_mcast_bytes = ih_get(in, 0xd0, 15, 0);
+    unsigned log_mcast_bytes = ih_ld(in, HCA_LOG_MCAST_BYTES);
     IhStatus status;
 
-    s->fast_keys = s->chip->fast_keys && ih_bit(in, 0x0c, 0);
-    s->checksums = s->checksum_offload && ih_bit(in, 0x14, 3);
-    s->big_endian_host = ih_bit(in, 0x14, 1);
-    s->check_av_port = ih_bit(in, 0x14, 0);
-    s->rdb_base = ldq_be_p(in + 0x90);
-    s->mcast_buckets = ih_get(in, 0xd4, 16, 0);
-    s->mtt_segment_bytes = 64 << ih_get(in, 0xf8, 18, 16);
-    s->mtt_base = ldq_be_p(in + 0x100);
-    s->uar_bits = IH_PAGE_BITS + ih_get(in, 0x128, 7, 0);
+    s->fast_keys = s->chip->fast_keys && ih_ld(in, HCA_FAST_KEYS);
+    s->checksums = s->checksum_offload && ih_ld(in, HCA_CHECKSUMS);
+    s->big_endian_host = ih_ld(in, HCA_BIG_ENDIAN_HOST);
+    s->check_av_port = ih_ld(in, HCA_CHECK_AV_PORT);
+    s->rdb_base = ih_ld64(in, HCA_RDB_BASE);
+    s->mcast_buckets = ih_ld(in, HCA_MCAST_BUCKETS);
+    s->mtt_segment_bytes = 64 << ih_ld(in, HCA_LOG_MTT_SEGMENT);
+    s->mtt_base = ih_ld64(in, HCA_MTT_BASE);
+    s->uar_bits = IH_PAGE_BITS + ih_ld(in, HCA_LOG_UAR_PAGE);
 
-    if (s->uar_bits >= ctz32(IH_UAR_AREA_BYTES) || ih_get(in, 0x128, 21, 20)) {
-        return ih_bad_parameter(s, c, "UAR sizes 0x%08x", ldl_be_p(in + 0x128));
+    if (s->uar_bits >= ctz32(IH_UAR_AREA_BYTES) ||
+        ih_ld(in, HCA_UAR_CONTEXT_EXCESS)) {
+        return ih_bad_parameter(s, c, "UAR sizes 0x%08x",
+                                ih_ld(in, HCA_UAR_SIZES));
     }
     if (log_mcast_bytes < 6 || log_mcast_bytes > ctz32(IH_MAILBOX_BYTES) ||
         !is_power_of_2(s->mcast_buckets) ||
-        s->mcast_buckets > BIT(ih_get(in, 0xd8, 4, 0))) {
+        s->mcast_buckets > BIT(ih_ld(in, HCA_LOG_MCAST_ENTRIES))) {
         return ih_bad_parameter(s, c, "%u multicast buckets of 2^%u bytes",
                                 s->mcast_buckets, log_mcast_bytes);
     }
@@ -441,7 +446,7 @@ IhStatus ih_init_hca(IhCard *s, IhCommand *c)
 IhStatus ih_query_hca(IhCard *s, IhCommand *c)
 {
     memcpy(c->out, s->profile, sizeof(s->profile));
-    stq_be_p(c->out + 0x120, ih_bar_address(s, 2));
+    ih_st64(c->out, HCA_UAR_AREA, ih_bar_address(s, 2));
     return IH_OK;
 }
 
