@@ -9,23 +9,12 @@
 
 #include "qemu/osdep.h"
 #include "memory.h"
+#include "layout/command.h"
+#include "layout/region.h"
 
-#define MPT_FLAGS           0x00
-#define MPT_PAGE_LOG        0x04
-#define MPT_TAG             0x08
-#define MPT_PD              0x0c
-#define MPT_START           0x10
-#define MPT_LENGTH          0x18
-#define MPT_MTT             0x2c
-
-#define MPT_IS_REGION       BIT(8)
-#define MPT_PHYSICAL        BIT(9)
-#define MPT_RIGHTS          MAKE_64BIT_MASK(10, 5)
-#define MPT_MEMORY_CYCLES   BIT(17)
 #define STATE_SOFTWARE      0xf
 #define MAX_PAGE_LOG        19
 #define MAX_SMALL_PAGE_LOG  6
-#define MTT_PRESENT         1
 #define MAX_WRITE_MTT       510
 
 /* MTT entries are cached in blocks, each read when it is first needed. */
@@ -65,7 +54,7 @@ static bool entry_rw(IhCard *s, uint32_t index, uint8_t *entry, bool write)
 static bool card_owns(IhCard *s, uint32_t index, const uint8_t *entry)
 {
     return ih_table_find(s, IH_TABLE_MPT, index) &&
-           ih_get(entry, MPT_FLAGS, 31, 28) != STATE_SOFTWARE;
+           ih_ld(entry, MPT_STATE) != STATE_SOFTWARE;
 }
 
 /* Reads an entry, and says whether the card owns it. */
@@ -82,12 +71,12 @@ static uint64_t mtt_address(IhCard *s, uint64_t value)
 
 static void decode(IhCard *s, const uint8_t *entry, IhTranslation *t)
 {
-    t->flags = ldl_be_p(entry + MPT_FLAGS);
-    t->page_bits = IH_PAGE_BITS + ih_get(entry, MPT_PAGE_LOG, 4, 0);
-    t->pd = ih_get(entry, MPT_PD, 23, 0);
-    t->start = ldq_be_p(entry + MPT_START);
-    t->length = ldq_be_p(entry + MPT_LENGTH);
-    t->mtt = mtt_address(s, ldq_be_p(entry + MPT_MTT));
+    t->flags = ih_ld(entry, MPT_FLAGS);
+    t->page_bits = IH_PAGE_BITS + ih_ld(entry, MPT_PAGE_LOG);
+    t->pd = ih_ld(entry, MPT_PD);
+    t->start = ih_ld64(entry, MPT_START);
+    t->length = ih_ld64(entry, MPT_LENGTH);
+    t->mtt = mtt_address(s, ih_ld64(entry, MPT_MTT));
 }
 
 static uint64_t page_number(const IhTranslation *t, uint64_t addr)
@@ -136,7 +125,7 @@ static void keep_first_values(IhCard *s, IhRegion *region, IhTranslation *t)
         region->first_page_bits = t->page_bits;
     }
     if (s->sw.remap_keeps_rights) {
-        t->flags ^= (t->flags ^ region->first_flags) & MPT_RIGHTS;
+        t->flags ^= (t->flags ^ region->first_flags) & ih_mask(MPT_RIGHTS);
     }
     if (s->sw.remap_keeps_page_size) {
         t->page_bits = region->first_page_bits;
@@ -163,8 +152,7 @@ static IhTranslation *translation(IhCard *s, uint32_t key)
         }
     }
 
-    if (!read_valid_entry(s, tag, entry) ||
-        (uint32_t)ldl_be_p(entry + MPT_TAG) != tag) {
+    if (!read_valid_entry(s, tag, entry) || ih_ld(entry, MPT_TAG) != tag) {
         return NULL;
     }
     check_tag(s, tag);
@@ -188,7 +176,7 @@ static IhTranslation *authorize(IhCard *s, IhPointer at, uint64_t size,
     IhTranslation *t = translation(s, at.key);
 
     if (t && t->pd == at.pd && (t->flags & access) &&
-        (t->flags & MPT_IS_REGION) && at.addr >= t->start &&
+        ih_extract(t->flags, MPT_IS_REGION) && at.addr >= t->start &&
         size <= t->length && at.addr - t->start <= t->length - size) {
         return t;
     }
@@ -239,7 +227,7 @@ static bool page_address(IhCard *s, IhTranslation *t, uint64_t addr,
     }
     entry = be64_to_cpu(entry);
     *bus = entry & -(uint64_t)IH_PAGE_BYTES;
-    if (!(entry & MTT_PRESENT) || extract64(*bus, 0, t->page_bits)) {
+    if (!ih_extract(entry, MTT_PRESENT) || extract64(*bus, 0, t->page_bits)) {
         ih_breach(s, "bad-mtt", "page %" PRIu64 " of key 0x%08x is 0x%" PRIx64,
                   page, t->key, entry);
         return false;
@@ -255,7 +243,7 @@ static bool region_rw(IhCard *s, IhPointer at, void *buf, size_t size,
     if (!t) {
         return false;
     }
-    if (t->flags & MPT_PHYSICAL) {
+    if (ih_extract(t->flags, MPT_PHYSICAL)) {
         return ih_dma(s, at.addr, buf, size, write);
     }
     while (size) {
@@ -339,7 +327,7 @@ static IhStatus check_mtt_range(IhCard *s, IhCommand *c, uint64_t addr,
 
 static IhStatus check_entry(IhCard *s, IhCommand *c)
 {
-    uint32_t tag = ldl_be_p(c->in + MPT_TAG);
+    uint32_t tag = ih_ld(c->in, MPT_TAG);
     IhTranslation t;
 
     decode(s, c->in, &t);
@@ -348,13 +336,13 @@ static IhStatus check_entry(IhCard *s, IhCommand *c)
                                 c->in_modifier);
     }
     check_tag(s, tag);
-    if (!(t.flags & MPT_IS_REGION)) {
+    if (!ih_extract(t.flags, MPT_IS_REGION)) {
         return IH_OK;
     }
-    if (!ih_mem_free(s) && !(t.flags & MPT_MEMORY_CYCLES)) {
+    if (!ih_mem_free(s) && !ih_extract(t.flags, MPT_MEMORY_CYCLES)) {
         return ih_bad_parameter(s, c, "the region asks for I/O cycles");
     }
-    if (t.flags & MPT_PHYSICAL) {
+    if (ih_extract(t.flags, MPT_PHYSICAL)) {
         return IH_OK;
     }
     if (t.page_bits > IH_PAGE_BITS + (s->sw.small_pages_only ?
@@ -385,7 +373,7 @@ bool ih_ring_acceptable(IhCard *s, const IhRing *ring)
 
     return !s->sw.rings_need_mtt ||
            (ring->translated && read_valid_entry(s, index, entry) &&
-            !(ldl_be_p(entry + MPT_FLAGS) & MPT_PHYSICAL));
+            !ih_ld(entry, MPT_PHYSICAL));
 }
 
 IhStatus ih_sw2hw_mpt(IhCard *s, IhCommand *c)
@@ -402,7 +390,7 @@ IhStatus ih_sw2hw_mpt(IhCard *s, IhCommand *c)
         return ih_refuse(s, c, IH_BAD_OWNER, "wrong-owner",
                          "the card already owns 0x%x", index);
     }
-    ih_put(c->in, MPT_FLAGS, 31, 28, 0);
+    ih_st(c->in, MPT_STATE, 0);
     if (!entry_rw(s, index, c->in, true)) {
         return IH_INTERNAL_ERROR;
     }
@@ -437,18 +425,18 @@ IhStatus ih_hw2sw_mpt(IhCard *s, IhCommand *c)
     if (status != IH_OK) {
         return status;
     }
-    if (c->op_modifier & 1) {
+    if (ih_extract(c->op_modifier, HW2SW_NO_OUTPUT)) {
         c->out_bytes = 0;
     }
     ih_table_remove(s, IH_TABLE_MPT, c->in_modifier);
-    ih_put(c->out, MPT_FLAGS, 31, 28, STATE_SOFTWARE);
+    ih_st(c->out, MPT_STATE, STATE_SOFTWARE);
     return entry_rw(s, c->in_modifier, c->out, true) ? IH_OK
                                                      : IH_INTERNAL_ERROR;
 }
 
 IhStatus ih_write_mtt(IhCard *s, IhCommand *c)
 {
-    const size_t header = 16;
+    const size_t header = WRITE_MTT_HEADER_BYTES;
     size_t size = (size_t)c->in_modifier * IH_MTT_BYTES;
     IhStatus status;
     uint64_t addr;
@@ -459,7 +447,7 @@ IhStatus ih_write_mtt(IhCard *s, IhCommand *c)
     if (!ih_command_read_input(s, c, header + size)) {
         return IH_INTERNAL_ERROR;
     }
-    addr = mtt_address(s, ldq_be_p(c->in));
+    addr = mtt_address(s, ih_ld64(c->in, WRITE_MTT_ADDR));
     status = check_mtt_range(s, c, addr, c->in_modifier);
     if (status == IH_OK &&
         !ih_context_rw(s, addr, c->in + header, size, true, "MTT entry")) {
