@@ -7,11 +7,12 @@
 #include "corrupt.h"
 #include "event.h"
 #include "qp.h"
+#include "layout/cq.h"
+#include "layout/eq.h"
 
 #define MILLION         1000000
 #define MAX_BLOWS       4
 #define KNOWN_EVENTS    0x18
-#define OWNER_BIT       0x80
 
 static uint32_t draw(IhCard *s, uint32_t end)
 {
@@ -72,13 +73,12 @@ void ih_corrupt_reply(IhCard *s, IhCommand *c)
 
 void ih_corrupt_cqe(IhCard *s, uint8_t *cqe)
 {
-    uint8_t owner = cqe[IH_ENTRY_BYTES - 1] & OWNER_BIT;
+    uint8_t owner = ih_ld(cqe, CQE_OWNER);
 
     if (chosen(s, s->corruption.cqe_ppm)) {
         ih_count(s, IH_CORRUPT_CQES);
         damage(s, cqe, IH_ENTRY_BYTES);
-        cqe[IH_ENTRY_BYTES - 1] &= ~OWNER_BIT;
-        cqe[IH_ENTRY_BYTES - 1] |= owner;
+        ih_st(cqe, CQE_OWNER, owner);
     }
 }
 
@@ -121,16 +121,17 @@ bool ih_corrupt_event(IhCard *s, uint8_t *eqe, int *eqn)
         return false;
     }
     damage(s, eqe, IH_ENTRY_BYTES);
-    eqe[IH_ENTRY_BYTES - 1] &= ~OWNER_BIT;
+    ih_st(eqe, EQE_OWNER, 0);
     if (draw(s, 4)) {
-        eqe[1] = draw(s, KNOWN_EVENTS);
-        stl_be_p(eqe + 0x04, plausible_subject(s));
+        ih_st(eqe, EQE_TYPE, draw(s, KNOWN_EVENTS));
+        ih_st(eqe, EQE_SUBJECT, plausible_subject(s));
         any_object(s, IH_TABLE_EQ, &index);
         *eqn = draw(s, 2) ? index : s->event_routes[IH_EVENT_DEVICE_FATAL];
     }
 
     /* These end the card, and with it the experiment. */
-    if (eqe[1] == IH_EVENT_DEVICE_FATAL || eqe[1] == IH_EVENT_EQ_OVERFLOW) {
+    if (ih_ld(eqe, EQE_TYPE) == IH_EVENT_DEVICE_FATAL ||
+        ih_ld(eqe, EQE_TYPE) == IH_EVENT_EQ_OVERFLOW) {
         return false;
     }
     ih_count(s, IH_CORRUPT_EVENTS);
@@ -169,10 +170,10 @@ void ih_invent_events(IhCard *s, const char *text, Error **errp)
     }
 
     memset(plan->invented, 0, sizeof(plan->invented));
-    plan->invented[1] = type;
-    plan->invented[3] = subtype;
-    stl_be_p(plan->invented + 0x04, subject);
-    stl_be_p(plan->invented + 0x0c, detail);
+    ih_st(plan->invented, EQE_TYPE, type);
+    ih_st(plan->invented, EQE_SUBTYPE, subtype);
+    ih_st(plan->invented, EQE_SUBJECT, subject);
+    ih_st(plan->invented, EQE_DETAIL, detail);
     plan->invented_eqn = eqn;
     plan->inventions_left = count;
     plan->inventions_overflow = force;

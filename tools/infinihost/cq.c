@@ -12,6 +12,9 @@
 #include "qobject/qlist.h"
 #include "corrupt.h"
 #include "event.h"
+#include "layout/command.h"
+#include "layout/cq.h"
+#include "layout/icm.h"
 
 #define NO_SEQUENCE     (-1)
 #define USE_CONSUMER    0xffffffff
@@ -233,7 +236,7 @@ static void mem_free_doorbell(IhCard *s, IhCq *cq, unsigned command,
                               int sequence, uint32_t argument)
 {
     int64_t seen = count_from_counter(cq, argument);
-    uint32_t record[2];
+    uint8_t record[RECORD_BYTES];
 
     if (command < MEM_FREE_ARM_SOLICITED || command > MEM_FREE_ARM_COUNT ||
         cq->ignore_overrun) {
@@ -243,10 +246,10 @@ static void mem_free_doorbell(IhCard *s, IhCq *cq, unsigned command,
     }
     /* Two CPUs may arm at once, so the record need not repeat this request. */
     if (ih_record_read(s, cq->uar, cq->arm_record, record) &&
-        (record[1] >> 5 != (cq->cqn << 3 | IH_RECORD_CQ_ARM) ||
-         !(record[1] & 7))) {
+        (!ih_record_is(record, IH_RECORD_CQ_ARM, cq->cqn) ||
+         !ih_ld(record, RECORD_ARM_COMMAND))) {
         ih_breach(s, "bad-record", "CQ 0x%x is armed while its arm record "
-                  "says 0x%08x", cq->cqn, record[1]);
+                  "says 0x%08x", cq->cqn, ih_ld(record, RECORD_LABEL));
     }
     if (seen > cq->produced && command != MEM_FREE_ARM_COUNT) {
         consumer_ahead(s, cq, seen);
@@ -263,7 +266,7 @@ static void mem_free_doorbell(IhCard *s, IhCq *cq, unsigned command,
 
 void ih_cq_doorbell(IhCard *s, unsigned uar, uint32_t first, uint32_t second)
 {
-    uint32_t cqn = first & IH_NUMBER_MASK;
+    uint32_t cqn = ih_extract(first, CQ_DB_CQN);
     IhCq *cq = ih_cq_find(s, cqn);
 
     if (s->dead) {
@@ -274,10 +277,10 @@ void ih_cq_doorbell(IhCard *s, unsigned uar, uint32_t first, uint32_t second)
     } else if (!ih_doorbell_allowed(s, uar, cq->uar, "CQ", cqn)) {
         return;
     } else if (ih_mem_free(s)) {
-        mem_free_doorbell(s, cq, extract32(first, 24, 3),
-                          extract32(first, 28, 2), second);
+        mem_free_doorbell(s, cq, ih_extract(first, CQ_DB_MEM_FREE_COMMAND),
+                          ih_extract(first, CQ_DB_SEQUENCE), second);
     } else {
-        tavor_doorbell(s, cq, first >> 24, second);
+        tavor_doorbell(s, cq, ih_extract(first, CQ_DB_TAVOR_COMMAND), second);
     }
 }
 
@@ -294,10 +297,10 @@ void ih_cq_acknowledge(IhCard *s, uint32_t cqn)
 /* SW2HW_CQ and RESIZE_CQ describe a ring in the same way. */
 static IhStatus read_ring(IhCard *s, IhCommand *c, IhRing *ring)
 {
-    unsigned log_slots = ih_get(c->in, 0x0c, 28, 24);
+    unsigned log_slots = ih_ld(c->in, CQC_LOG_SIZE);
 
-    ring->start.addr = ldq_be_p(c->in + 0x04);
-    ring->start.key = ldl_be_p(c->in + 0x1c);
+    ring->start.addr = ih_ld64(c->in, CQC_RING_ADDR);
+    ring->start.key = ih_ld(c->in, CQC_RING_KEY);
     ring->slots = BIT(log_slots);
     if (log_slots > IH_MAX_RING_LOG || ring->start.addr % IH_ENTRY_BYTES) {
         return ih_bad_parameter(s, c, "2^%u slots at 0x%" PRIx64, log_slots,
@@ -316,15 +319,15 @@ IhStatus ih_sw2hw_cq(IhCard *s, IhCommand *c)
 
     *cq = (IhCq) {
         .cqn = c->in_modifier,
-        .uar = ih_get(c->in, 0x0c, 23, 0),
-        .error_eq = ih_get(c->in, 0x10, 7, 0),
-        .event_eq = ih_get(c->in, 0x14, 7, 0),
-        .consumer_record = ldl_be_p(c->in + 0x34),
-        .arm_record = ldl_be_p(c->in + 0x38),
-        .ignore_overrun = ih_bit(c->in, 0x00, 17),
-        .ring.translated = ih_mem_free(s) || ih_bit(c->in, 0x00, 18),
-        .ring.start.pd = ih_get(c->in, 0x18, 23, 0),
-        .slot_bias = ih_mem_free(s) ? 0 : ldl_be_p(c->in + 0x28),
+        .uar = ih_ld(c->in, CQC_UAR),
+        .error_eq = ih_ld(c->in, CQC_ERROR_EQ),
+        .event_eq = ih_ld(c->in, CQC_EVENT_EQ),
+        .consumer_record = ih_ld(c->in, CQC_CONSUMER_RECORD),
+        .arm_record = ih_ld(c->in, CQC_ARM_RECORD),
+        .ignore_overrun = ih_ld(c->in, CQC_IGNORE_OVERRUN),
+        .ring.translated = ih_mem_free(s) || ih_ld(c->in, CQC_TRANSLATE),
+        .ring.start.pd = ih_ld(c->in, CQC_PD),
+        .slot_bias = ih_mem_free(s) ? 0 : ih_ld(c->in, CQC_CONSUMER),
         .fired_sequence = NO_SEQUENCE,
     };
     status = ih_table_check_free(s, c, IH_TABLE_CQ, cq->cqn) ?:
@@ -352,24 +355,24 @@ static void write_context(IhCard *s, IhCq *cq, uint8_t *out)
         [NOTIFY_FIRED] = { 0xa, 0xa },
     };
 
-    ih_put(out, 0x00, 31, 28, cq->health);
-    ih_put(out, 0x00, 18, 18, cq->ring.translated);
-    ih_put(out, 0x00, 17, 17, cq->ignore_overrun);
-    ih_put(out, 0x00, 11, 8, notify_codes[cq->notify][ih_mem_free(s)]);
-    stq_be_p(out + 0x04, cq->ring.start.addr);
-    ih_put(out, 0x0c, 28, 24, ctz32(cq->ring.slots));
-    ih_put(out, 0x0c, 23, 0, cq->uar);
-    stl_be_p(out + 0x10, cq->error_eq);
-    stl_be_p(out + 0x14, cq->event_eq);
-    stl_be_p(out + 0x18, cq->ring.start.pd);
-    stl_be_p(out + 0x1c, cq->ring.start.key);
-    stl_be_p(out + 0x20, position(s, cq, cq->notified_at));
-    stl_be_p(out + 0x24, position(s, cq, cq->solicited_at));
-    stl_be_p(out + 0x28, position(s, cq, cq->consumed));
-    stl_be_p(out + 0x2c, position(s, cq, cq->produced));
-    stl_be_p(out + 0x30, cq->cqn);
-    stl_be_p(out + 0x34, cq->consumer_record);
-    stl_be_p(out + 0x38, cq->arm_record);
+    ih_st(out, CQC_HEALTH, cq->health);
+    ih_st(out, CQC_TRANSLATE, cq->ring.translated);
+    ih_st(out, CQC_IGNORE_OVERRUN, cq->ignore_overrun);
+    ih_st(out, CQC_NOTIFY_STATE, notify_codes[cq->notify][ih_mem_free(s)]);
+    ih_st64(out, CQC_RING_ADDR, cq->ring.start.addr);
+    ih_st(out, CQC_LOG_SIZE, ctz32(cq->ring.slots));
+    ih_st(out, CQC_UAR, cq->uar);
+    ih_st(out, CQC_ERROR_EQ, cq->error_eq);
+    ih_st(out, CQC_EVENT_EQ, cq->event_eq);
+    ih_st(out, CQC_PD, cq->ring.start.pd);
+    ih_st(out, CQC_RING_KEY, cq->ring.start.key);
+    ih_st(out, CQC_NOTIFIED_AT, position(s, cq, cq->notified_at));
+    ih_st(out, CQC_SOLICITED_AT, position(s, cq, cq->solicited_at));
+    ih_st(out, CQC_CONSUMER, position(s, cq, cq->consumed));
+    ih_st(out, CQC_PRODUCER, position(s, cq, cq->produced));
+    ih_st(out, CQC_CQN, cq->cqn);
+    ih_st(out, CQC_CONSUMER_RECORD, cq->consumer_record);
+    ih_st(out, CQC_ARM_RECORD, cq->arm_record);
 }
 
 IhStatus ih_query_cq(IhCard *s, IhCommand *c)
@@ -396,7 +399,7 @@ IhStatus ih_hw2sw_cq(IhCard *s, IhCommand *c)
                   "CQ 0x%x", cq->queues, cq->cqn);
     }
     write_context(s, cq, c->out);
-    if (c->op_modifier & 1) {
+    if (ih_extract(c->op_modifier, HW2SW_NO_OUTPUT)) {
         c->out_bytes = 0;
     }
     ih_table_remove(s, IH_TABLE_CQ, cq->cqn);

@@ -6,9 +6,10 @@
 #include "hw/pci/msix.h"
 #include "corrupt.h"
 #include "event.h"
+#include "layout/command.h"
+#include "layout/eq.h"
 
 #define NO_ROUTE            (-1)
-#define INTERRUPT_MESSAGE   0x80
 #define MEM_FREE_STATE_BIAS 8
 
 enum { EQ_ARMED = 1, EQ_FIRED, EQ_ALWAYS_ARMED };
@@ -78,9 +79,10 @@ static void fire(IhCard *s, IhEq *eq)
         eq->state = EQ_FIRED;
     }
     s->event_cause |= BIT_ULL(eq->eqn);
-    if (eq->interrupt & INTERRUPT_MESSAGE) {
-        s->withheld_messages |= BIT_ULL(eq->interrupt & 0x3f) &
-                                ~(uint64_t)s->silent_messages;
+    if (ih_extract(eq->interrupt, INTERRUPT_IS_MESSAGE)) {
+        unsigned vector = ih_extract(eq->interrupt, INTERRUPT_VECTOR);
+
+        s->withheld_messages |= BIT_ULL(vector) & ~(uint64_t)s->silent_messages;
     } else if (eq->interrupt == IH_INTERRUPT_PIN) {
         s->pin_asserted = true;
     } else {
@@ -108,8 +110,8 @@ static void write_entry(IhCard *s, int eqn, uint8_t *eqe)
             return;
         }
         memset(eqe, 0, IH_ENTRY_BYTES);
-        ih_put(eqe, 0x00, 23, 16, IH_EVENT_EQ_OVERFLOW);
-        ih_put(eqe, 0x0c, 7, 0, 1);
+        ih_st(eqe, EQE_TYPE, IH_EVENT_EQ_OVERFLOW);
+        ih_st(eqe, EQE_OVERFLOW_CAUSE, 1);
     }
     if (!ih_ring_write(s, &eq->ring, eq->produced, eqe)) {
         eq->health = HEALTH_WRITE_FAILED;
@@ -146,10 +148,11 @@ void ih_events_invent(IhCard *s)
 void ih_event_post(IhCard *s, int eqn, IhEventType type, uint32_t number,
                    uint32_t detail)
 {
-    uint8_t eqe[IH_ENTRY_BYTES] = { [1] = type };
+    uint8_t eqe[IH_ENTRY_BYTES] = { };
 
-    stl_be_p(eqe + 0x04, number);
-    stl_be_p(eqe + 0x0c, detail);
+    ih_st(eqe, EQE_TYPE, type);
+    ih_st(eqe, EQE_SUBJECT, number);
+    ih_st(eqe, EQE_DETAIL, detail);
     if (ih_alive(s) && (eqn || type != IH_EVENT_COMPLETION ||
                         !s->sw.eq0_takes_no_completions)) {
         push(s, eqn, eqe);
@@ -163,12 +166,11 @@ void ih_event_queue(IhCard *s, IhEventType type, uint32_t number)
 
 void ih_event_port(IhCard *s, unsigned port, bool active)
 {
-    uint8_t eqe[IH_ENTRY_BYTES] = {
-        [1] = IH_EVENT_PORT,
-        [3] = active ? IH_PORT_ACTIVE : IH_PORT_DOWN,
-    };
+    uint8_t eqe[IH_ENTRY_BYTES] = { };
 
-    ih_put(eqe, 0x0c, 29, 28, port);
+    ih_st(eqe, EQE_TYPE, IH_EVENT_PORT);
+    ih_st(eqe, EQE_SUBTYPE, active ? IH_PORT_ACTIVE : IH_PORT_DOWN);
+    ih_st(eqe, EQE_PORT, port);
     if (ih_alive(s)) {
         push(s, s->event_routes[IH_EVENT_PORT], eqe);
     }
@@ -177,15 +179,16 @@ void ih_event_port(IhCard *s, unsigned port, bool active)
 void ih_event_command(IhCard *s, uint16_t token, uint8_t status,
                       uint64_t result)
 {
-    uint8_t eqe[IH_ENTRY_BYTES] = { [1] = IH_EVENT_COMMAND };
+    uint8_t eqe[IH_ENTRY_BYTES] = { };
     int eqn = s->event_routes[IH_EVENT_COMMAND];
 
     if (!find_eq(s, eqn)) {
         ih_breach(s, "unrouted-reply", "no EQ takes token 0x%x", token);
     }
-    ih_put(eqe, 0x04, 15, 0, token);
-    ih_put(eqe, 0x0c, 7, 0, status);
-    stq_be_p(eqe + 0x10, result);
+    ih_st(eqe, EQE_TYPE, IH_EVENT_COMMAND);
+    ih_st(eqe, EQE_COMMAND_TOKEN, token);
+    ih_st(eqe, EQE_COMMAND_STATUS, status);
+    ih_st64(eqe, EQE_COMMAND_RESULT, result);
     push(s, eqn, eqe);
 }
 
@@ -264,14 +267,14 @@ static void set_index(IhCard *s, IhEq *eq, uint32_t index)
 
 void ih_eq_doorbell(IhCard *s, unsigned uar, uint32_t first, uint32_t second)
 {
-    IhEq *eq = rung_eq(s, first & (IH_MAX_EQS - 1));
+    IhEq *eq = rung_eq(s, ih_extract(first, EQ_DB_EQN));
 
     /* The first page after the firmware's is privileged. */
     if (!eq || (uar != IH_RESERVED_UARS &&
                 !ih_doorbell_allowed(s, uar, eq->uar, "EQ", eq->eqn))) {
         return;
     }
-    switch (first >> 24) {
+    switch (ih_extract(first, EQ_DB_COMMAND)) {
     case DOORBELL_INCREMENT:
         consume(s, eq, 1);
         break;
@@ -279,7 +282,7 @@ void ih_eq_doorbell(IhCard *s, unsigned uar, uint32_t first, uint32_t second)
         arm(s, eq, EQ_ARMED);
         break;
     case DOORBELL_ACKNOWLEDGE_CQ:
-        ih_cq_acknowledge(s, second & IH_NUMBER_MASK);
+        ih_cq_acknowledge(s, ih_extract(second, EQ_DB_CQN));
         break;
     case DOORBELL_SET_CONSUMER:
         set_index(s, eq, second);
@@ -288,14 +291,15 @@ void ih_eq_doorbell(IhCard *s, unsigned uar, uint32_t first, uint32_t second)
         arm(s, eq, EQ_ALWAYS_ARMED);
         break;
     default:
-        ih_bad_doorbell(s, "bad-doorbell", "EQ command %u", first >> 24);
+        ih_bad_doorbell(s, "bad-doorbell", "EQ command %u",
+                        ih_extract(first, EQ_DB_COMMAND));
     }
 }
 
 IhStatus ih_map_eq(IhCard *s, IhCommand *c)
 {
-    bool unmap = c->in_modifier >> 31;
-    int eqn = extract32(c->in_modifier, 0, 31);
+    bool unmap = ih_extract(c->in_modifier, MAP_EQ_UNMAP);
+    int eqn = ih_extract(c->in_modifier, MAP_EQ_EQN);
 
     if (!unmap && !find_eq(s, eqn)) {
         return ih_not_owned(s, c);
@@ -316,19 +320,20 @@ static unsigned state_bias(IhCard *s)
 IhStatus ih_sw2hw_eq(IhCard *s, IhCommand *c)
 {
     IhStatus status = ih_table_check_free(s, c, IH_TABLE_EQ, c->in_modifier);
-    unsigned log_slots = ih_get(c->in, 0x0c, 28, 24);
+    unsigned log_slots = ih_ld(c->in, EQC_LOG_SIZE);
     g_autofree IhEq *eq = g_new(IhEq, 1);
 
     *eq = (IhEq) {
         .eqn = c->in_modifier,
-        .uar = ih_get(c->in, 0x0c, 23, 0),
-        .state = ih_get(c->in, 0x00, 11, 8) - state_bias(s),
-        .interrupt = ih_get(c->in, 0x14, 7, 0),
-        .ignore_overflow = ih_bit(c->in, 0x00, 17),
-        .ring.start.key = ldl_be_p(c->in + 0x1c),
-        .ring.start.pd = ih_get(c->in, ih_mem_free(s) ? 0x18 : 0x10, 23, 0),
-        .ring.start.addr = ldq_be_p(c->in + 0x04),
-        .ring.translated = ih_bit(c->in, 0x00, 18),
+        .uar = ih_ld(c->in, EQC_UAR),
+        .state = ih_ld(c->in, EQC_STATE) - state_bias(s),
+        .interrupt = ih_ld(c->in, EQC_INTERRUPT),
+        .ignore_overflow = ih_ld(c->in, EQC_IGNORE_OVERFLOW),
+        .ring.start.key = ih_ld(c->in, EQC_RING_KEY),
+        .ring.start.pd = ih_ld(c->in, ih_mem_free(s) ? EQC_MEM_FREE_PD
+                                                     : EQC_TAVOR_PD),
+        .ring.start.addr = ih_ld64(c->in, EQC_RING_ADDR),
+        .ring.translated = ih_ld(c->in, EQC_TRANSLATE),
         .ring.slots = BIT(log_slots),
     };
     if (status != IH_OK) {
@@ -338,7 +343,7 @@ IhStatus ih_sw2hw_eq(IhCard *s, IhCommand *c)
         (ih_mem_free(s) && log_slots > IH_MAX_RING_LOG) ||
         eq->ring.start.addr % IH_ENTRY_BYTES) {
         return ih_bad_parameter(s, c, "state %u, 2^%u slots at 0x%" PRIx64,
-                                ih_get(c->in, 0x00, 11, 8), log_slots,
+                                ih_ld(c->in, EQC_STATE), log_slots,
                                 eq->ring.start.addr);
     }
     if (eq->ring.translated &&
@@ -366,14 +371,14 @@ IhStatus ih_query_eq(IhCard *s, IhCommand *c)
     }
     mask = ih_mem_free(s) ? UINT32_MAX : eq->ring.slots - 1;
     memcpy(c->out, eq->context, sizeof(eq->context));
-    ih_put(c->out, 0x00, 31, 28, eq->health);
-    ih_put(c->out, 0x00, 27, 24, 1);
-    ih_put(c->out, 0x00, 11, 8, eq->state + state_bias(s));
+    ih_st(c->out, EQC_HEALTH, eq->health);
+    ih_st(c->out, EQC_OWNER, 1);
+    ih_st(c->out, EQC_STATE, eq->state + state_bias(s));
     if (!ih_mem_free(s)) {
-        stl_be_p(c->out + 0x18, eq->lost);
+        ih_st(c->out, EQC_LOST, eq->lost);
     }
-    stl_be_p(c->out + 0x28, eq->consumed & mask);
-    stl_be_p(c->out + 0x2c, eq->produced & mask);
+    ih_st(c->out, EQC_CONSUMER, eq->consumed & mask);
+    ih_st(c->out, EQC_PRODUCER, eq->produced & mask);
     return IH_OK;
 }
 
@@ -382,10 +387,10 @@ IhStatus ih_hw2sw_eq(IhCard *s, IhCommand *c)
     IhStatus status = ih_query_eq(s, c);
 
     if (status == IH_OK) {
-        ih_put(c->out, 0x00, 27, 24, 0);
+        ih_st(c->out, EQC_OWNER, 0);
         ih_table_remove(s, IH_TABLE_EQ, c->in_modifier);
     }
-    if (c->op_modifier & 1) {
+    if (ih_extract(c->op_modifier, HW2SW_NO_OUTPUT)) {
         c->out_bytes = 0;
     }
     return status;

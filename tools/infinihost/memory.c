@@ -5,11 +5,10 @@
 #include "qemu/range.h"
 #include "memory.h"
 #include "qp.h"
+#include "layout/icm.h"
 
-#define MAP_ENTRY_BYTES     16
 #define MAP_MAX_ENTRIES     256
 #define MAP_MAX_LOG_PAGES   20
-#define RECORD_BYTES        8
 
 static const struct {
     const char *name;
@@ -154,43 +153,42 @@ bool ih_context_rw(IhCard *s, uint64_t addr, void *buf, size_t size,
     return true;
 }
 
-bool ih_record_read(IhCard *s, unsigned uar, uint32_t index, uint32_t *dwords)
+bool ih_record_read(IhCard *s, unsigned uar, uint32_t index, uint8_t *record)
 {
     uint64_t addr = ih_table_address(s, IH_TABLE_UAR_CONTEXT, uar) +
                     (uint64_t)index * RECORD_BYTES;
-    uint8_t record[RECORD_BYTES];
 
     if (index >= s->tables[IH_TABLE_UAR_CONTEXT].entry_bytes / RECORD_BYTES) {
         ih_breach(s, "bad-record", "record %u is beyond UAR %u", index, uar);
         return false;
     }
-    if (!dwords) {
+    if (!record) {
         return ih_context_present(s, addr, RECORD_BYTES, "doorbell record");
     }
-    if (!ih_context_rw(s, addr, record, RECORD_BYTES, false,
-                       "doorbell record")) {
-        return false;
-    }
-    dwords[0] = ldl_be_p(record);
-    dwords[1] = ldl_be_p(record + 4);
-    return true;
+    return ih_context_rw(s, addr, record, RECORD_BYTES, false,
+                         "doorbell record");
+}
+
+bool ih_record_is(const uint8_t *record, unsigned kind, uint32_t owner)
+{
+    return ih_ld(record, RECORD_OWNER) == (owner << RECORD_KIND.width | kind);
 }
 
 bool ih_record_counter(IhCard *s, unsigned uar, uint32_t index, unsigned kind,
                        uint32_t owner, uint32_t *counter)
 {
-    uint32_t dwords[2];
+    uint8_t record[RECORD_BYTES];
 
-    if (!ih_record_read(s, uar, index, dwords)) {
+    if (!ih_record_read(s, uar, index, record)) {
         return false;
     }
     /* libmthca labels a record only after its queue is created. */
-    if (dwords[0] && dwords[1] >> 5 != (owner << 3 | kind)) {
+    if (ih_ld(record, RECORD_COUNTER) && !ih_record_is(record, kind, owner)) {
         ih_breach(s, "bad-record", "record %u of UAR %u is labelled 0x%08x, "
-                  "not as kind %u of queue 0x%x", index, uar, dwords[1], kind,
-                  owner);
+                  "not as kind %u of queue 0x%x", index, uar,
+                  ih_ld(record, RECORD_LABEL), kind, owner);
     }
-    *counter = dwords[0];
+    *counter = ih_ld(record, RECORD_COUNTER);
     return true;
 }
 
@@ -278,9 +276,9 @@ static IhBlock block_at(const IhCommand *c, unsigned i)
     const uint8_t *entry = c->in + i * MAP_ENTRY_BYTES;
 
     return (IhBlock) {
-        .icm = ldq_be_p(entry),
-        .bus = ldq_be_p(entry + 8) & -(uint64_t)IH_PAGE_BYTES,
-        .pages = BIT_ULL(ih_get(entry, 0x0c, 5, 0)),
+        .icm = ih_ld64(entry, MAP_ICM_ADDR),
+        .bus = ih_ld_address(entry, MAP_BUS_ADDR),
+        .pages = BIT_ULL(ih_ld(entry, MAP_LOG_PAGES)),
     };
 }
 

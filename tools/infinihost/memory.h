@@ -22,8 +22,9 @@ bool ih_context_present(IhCard *s, uint64_t addr, uint64_t size,
 bool ih_context_rw(IhCard *s, uint64_t addr, void *buf, size_t size,
                    bool write, const char *what);
 
-/* Doorbell records.  @dwords is NULL to ask only whether it is there. */
-bool ih_record_read(IhCard *s, unsigned uar, uint32_t index, uint32_t *dwords);
+/* Doorbell records.  @record is NULL to ask only whether it is there. */
+bool ih_record_read(IhCard *s, unsigned uar, uint32_t index, uint8_t *record);
+bool ih_record_is(const uint8_t *record, unsigned kind, uint32_t owner);
 bool ih_record_counter(IhCard *s, unsigned uar, uint32_t index, unsigned kind,
                        uint32_t owner, uint32_t *counter);
 
