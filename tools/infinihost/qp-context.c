@@ -3,10 +3,8 @@
 
 #include "qemu/osdep.h"
 #include "qp.h"
+#include "layout/qp.h"
 
-#define MAILBOX_CONTEXT     8
-#define PRIMARY_PATH        0x20
-#define ALTERNATE_PATH      0x40
 #define RDB_ENTRY_BYTES     32
 #define MAX_IN_FLIGHT_LOG   9
 #define MAX_ACK_EVERY_LOG   6
@@ -39,56 +37,96 @@ enum {
     AT_RTS = 1 << 19,
 };
 
-/* Every bit of the context that is not reserved, and when it is loaded */
+/* When each field is loaded.  Bits in neither table are reserved. */
 static const struct {
-    uint8_t offset, dwords;
-    uint32_t mask, when;
-} fields[] = {
-    { 0x00, 1, 0xf0000000, 0 },                         /* state */
-    { 0x00, 1, 0x00070100, AT_INIT },                   /* service */
-    { 0x00, 1, 0x00001800, AT_INIT | OPT_MIGRATION },
-    { 0x04, 2, 0x0000000f, OPT_SCHEDULER },
-    { 0x08, 1, 0xff000000, AT_RTR },                    /* MTU, message */
-    { 0x08, 1, 0x007f7f10, AT_INIT },                   /* queue geometry */
-    { 0x0c, 1, 0x00ffffff, AT_INIT },                   /* UAR */
-    { 0x10, 1, 0x00ffffff, 0 },                         /* QPN */
-    { 0x14, 1, 0x00ffffff, AT_RTR },                    /* peer */
-    { 0x20, 1, 0x03000000, AT_INIT | OPT_PORT },
-    { 0x20, 1, 0x0000007f, AT_INIT | OPT_PKEY_INDEX },
-    { 0x24, 1, 0xe0000000, AT_RTS | OPT_RNR_RETRIES },
-    { 0x24, 1, 0x00ffffff, AT_RTR | OPT_PRIMARY_PATH },
-    { 0x28, 1, 0xf8000000, AT_RTS | OPT_ACK_TIMEOUT },
-    { 0x28, 1, 0x003f07ff, AT_RTR | OPT_PRIMARY_PATH },
-    { 0x2c, 5, 0xffffffff, AT_RTR | OPT_PRIMARY_PATH },
-    { 0x40, 1, 0x0300007f, OPT_ALTERNATE_PATH },
-    { 0x44, 1, 0xe0000000, OPT_ALTERNATE_RNR },
-    { 0x44, 1, 0x00ffffff, OPT_ALTERNATE_PATH },
-    { 0x48, 1, 0xf83f07ff, OPT_ALTERNATE_PATH },
-    { 0x4c, 5, 0xffffffff, OPT_ALTERNATE_PATH },
-    { 0x60, 2, 0x00ffffff, AT_INIT },                   /* RD domain, PD */
-    { 0x68, 2, 0xffffffff, AT_INIT },                   /* WQE base, key */
-    { 0x70, 1, 0xff000010, AT_RTS },                    /* flow control */
-    { 0x70, 1, 0x00e0e000, AT_RTS | OPT_READS_OUT },
-    { 0x70, 1, 0x00070000, AT_RTS | OPT_RETRIES },
-    { 0x70, 1, 0x00000808, AT_INIT },                   /* signal all */
-    { 0x70, 1, 0x000007e0, 0 },                         /* retries left */
-    { 0x78, 1, 0x00ffffff, AT_RTS },                    /* send PSN */
-    { 0x7c, 1, 0x00ffffff, AT_INIT },                   /* send CQ */
-    { 0x80, 2, 0xffffffff, AT_INIT },                   /* send ring */
-    { 0x88, 2, 0x00ffffff, 0 },                         /* acknowledged */
-    { 0x90, 1, 0x00e00000, AT_RTR | OPT_READS_IN },
-    { 0x90, 1, 0x00008000, AT_INIT | OPT_ACCEPT_READ },
-    { 0x90, 1, 0x00004000, AT_INIT | OPT_ACCEPT_WRITE },
-    { 0x90, 1, 0x00002000, AT_INIT | OPT_ACCEPT_ATOMIC },
-    { 0x90, 1, 0x00000018, AT_INIT },                   /* signal all */
-    { 0x94, 1, 0x1f000000, AT_RTR | OPT_RNR_TIMER },
-    { 0x94, 1, 0x00ffffff, AT_RTR },                    /* receive PSN */
-    { 0x98, 1, 0xffffffe0, AT_RTR },                    /* RDB */
-    { 0x9c, 1, 0x00ffffff, AT_INIT },                   /* receive CQ */
-    { 0xa0, 2, 0xffffffff, AT_INIT },                   /* receive ring */
-    { 0xa8, 1, 0xffffffff, AT_INIT | OPT_QKEY },
-    { 0xac, 1, 0x01ffffff, AT_INIT },                   /* SRQ */
-    { 0xb0, 2, 0xffffffff, 0 },                         /* counters */
+    IhField field;
+    uint32_t when;
+} context_fields[] = {
+    { QPC_STATE, 0 },
+    { QPC_SERVICE, AT_INIT },
+    { QPC_MIGRATION, AT_INIT | OPT_MIGRATION },
+    { QPC_WQE_EVENTS, AT_INIT },
+    { QPC_TAVOR_SCHEDULER, OPT_SCHEDULER },
+    { QPC_MTU, AT_RTR },
+    { QPC_LOG_MAX_MESSAGE, AT_RTR },
+    { QPC_RQ_LOG_SIZE, AT_INIT },
+    { QPC_RQ_LOG_STRIDE, AT_INIT },
+    { QPC_SQ_LOG_SIZE, AT_INIT },
+    { QPC_SQ_LOG_STRIDE, AT_INIT },
+    { QPC_SPECIAL_LKEY, AT_INIT },
+    { QPC_MEM_FREE_SCHEDULER, OPT_SCHEDULER },
+    { QPC_UAR, AT_INIT },
+    { QPC_QPN, 0 },
+    { QPC_PEER_QPN, AT_RTR },
+    { QPC_RD_DOMAIN, AT_INIT },
+    { QPC_PD, AT_INIT },
+    { QPC_WQE_ADDR_HIGH, AT_INIT },
+    { QPC_WQE_KEY, AT_INIT },
+    { QPC_LOG_ACK_EVERY, AT_RTS },
+    { QPC_LOG_IN_FLIGHT, AT_RTS },
+    { QPC_LOG_READS_OUT, AT_RTS | OPT_READS_OUT },
+    { QPC_RETRIES, AT_RTS | OPT_RETRIES },
+    { QPC_MAY_SEND, AT_RTS | OPT_READS_OUT },
+    { QPC_FAST_REG, AT_INIT },
+    { QPC_RNR_RETRIES_LEFT, 0 },
+    { QPC_RETRIES_LEFT, 0 },
+    { QPC_IGNORE_CREDITS, AT_RTS },
+    { QPC_SQ_SIGNAL_ALL, AT_INIT },
+    { QPC_SEND_PSN, AT_RTS },
+    { QPC_SQ_CQN, AT_INIT },
+    { QPC_SQ_ADDR, AT_INIT },
+    { QPC_SQ_RECORD, AT_INIT },
+    { QPC_ACKNOWLEDGED_PSN, 0 },
+    { QPC_SEND_SEQUENCE, 0 },
+    { QPC_LOG_READS_IN, AT_RTR | OPT_READS_IN },
+    { QPC_ACCEPT_READ, AT_INIT | OPT_ACCEPT_READ },
+    { QPC_ACCEPT_WRITE, AT_INIT | OPT_ACCEPT_WRITE },
+    { QPC_ACCEPT_ATOMIC, AT_INIT | OPT_ACCEPT_ATOMIC },
+    { QPC_NO_CREDITS, AT_INIT },
+    { QPC_RQ_SIGNAL_ALL, AT_INIT },
+    { QPC_RNR_TIMER, AT_RTR | OPT_RNR_TIMER },
+    { QPC_RECV_PSN, AT_RTR },
+    { QPC_RDB_ADDR, AT_RTR },
+    { QPC_RQ_CQN, AT_INIT },
+    { QPC_RQ_ADDR, AT_INIT },
+    { QPC_RQ_RECORD, AT_INIT },
+    { QPC_QKEY, AT_INIT | OPT_QKEY },
+    { QPC_HAS_SRQ, AT_INIT },
+    { QPC_SRQN, AT_INIT },
+    { QPC_COUNTERS, 0 },
+};
+
+static const struct {
+    IhField field;
+    uint32_t when_primary, when_alternate;
+} path_fields[] = {
+    { PATH_PORT, AT_INIT | OPT_PORT, OPT_ALTERNATE_PATH },
+    { PATH_PKEY_INDEX, AT_INIT | OPT_PKEY_INDEX, OPT_ALTERNATE_PATH },
+    { PATH_RNR_RETRIES, AT_RTS | OPT_RNR_RETRIES, OPT_ALTERNATE_RNR },
+    { PATH_HAS_GRH, AT_RTR | OPT_PRIMARY_PATH, OPT_ALTERNATE_PATH },
+    { PATH_SOURCE_BITS, AT_RTR | OPT_PRIMARY_PATH, OPT_ALTERNATE_PATH },
+    { PATH_DLID, AT_RTR | OPT_PRIMARY_PATH, OPT_ALTERNATE_PATH },
+    { PATH_ACK_TIMEOUT, AT_RTS | OPT_ACK_TIMEOUT, OPT_ALTERNATE_PATH },
+    { PATH_GID_INDEX, AT_RTR | OPT_PRIMARY_PATH, OPT_ALTERNATE_PATH },
+    { PATH_STATIC_RATE, AT_RTR | OPT_PRIMARY_PATH, OPT_ALTERNATE_PATH },
+    { PATH_HOP_LIMIT, AT_RTR | OPT_PRIMARY_PATH, OPT_ALTERNATE_PATH },
+    { PATH_SL, AT_RTR | OPT_PRIMARY_PATH, OPT_ALTERNATE_PATH },
+    { PATH_CLASS_AND_FLOW, AT_RTR | OPT_PRIMARY_PATH, OPT_ALTERNATE_PATH },
+    { PATH_DGID, AT_RTR | OPT_PRIMARY_PATH, OPT_ALTERNATE_PATH },
+};
+
+typedef struct IhQueueFields {
+    IhField cqn, addr, record, log_size, log_stride, signal_all;
+} IhQueueFields;
+
+static const IhQueueFields send_fields = {
+    QPC_SQ_CQN, QPC_SQ_ADDR, QPC_SQ_RECORD, QPC_SQ_LOG_SIZE, QPC_SQ_LOG_STRIDE,
+    QPC_SQ_SIGNAL_ALL,
+};
+
+static const IhQueueFields receive_fields = {
+    QPC_RQ_CQN, QPC_RQ_ADDR, QPC_RQ_RECORD, QPC_RQ_LOG_SIZE, QPC_RQ_LOG_STRIDE,
+    QPC_RQ_SIGNAL_ALL,
 };
 
 typedef struct IhTransition {
@@ -108,25 +146,38 @@ static const IhTransition transitions[] = {
     [IH_SQD2RTS] = { IH_QP_DRAINED, IH_QP_RTS },
 };
 
+/* Clears a field in @given, having copied it to @context if it is @loaded. */
+static void take_field(uint8_t *context, uint8_t *given, IhField field,
+                       bool loaded)
+{
+    static const uint8_t zeros[IH_QP_CONTEXT_BYTES];
+
+    if (loaded) {
+        ih_copy(context, given, field);
+    }
+    ih_copy(given, zeros, field);
+}
+
 static void load_fields(IhCard *s, IhCommand *c, uint8_t *context,
                         uint32_t loads)
 {
-    const uint8_t *given = c->in + MAILBOX_CONTEXT;
-    uint32_t defined[IH_QP_CONTEXT_BYTES / 4] = { };
+    const unsigned primary = QPC_PRIMARY_PATH.offset;
+    const unsigned alternate = QPC_ALTERNATE_PATH.offset;
+    uint8_t given[IH_QP_CONTEXT_BYTES];
 
-    for (int i = 0; i < ARRAY_SIZE(fields); i++) {
-        uint32_t mask = fields[i].when & loads ? fields[i].mask : 0;
-
-        for (int n = 0; n < fields[i].dwords; n++) {
-            unsigned at = fields[i].offset + 4 * n;
-
-            defined[at / 4] |= fields[i].mask;
-            stl_be_p(context + at, (ldl_be_p(context + at) & ~mask) |
-                                   (ldl_be_p(given + at) & mask));
-        }
+    memcpy(given, c->in + QP_MAILBOX_CONTEXT.offset, sizeof(given));
+    for (int i = 0; i < ARRAY_SIZE(context_fields); i++) {
+        take_field(context, given, context_fields[i].field,
+                   context_fields[i].when & loads);
     }
-    for (unsigned at = 0; at < IH_QP_CONTEXT_BYTES; at += 4) {
-        uint32_t stray = ldl_be_p(given + at) & ~defined[at / 4];
+    for (int i = 0; i < ARRAY_SIZE(path_fields); i++) {
+        take_field(context + primary, given + primary, path_fields[i].field,
+                   path_fields[i].when_primary & loads);
+        take_field(context + alternate, given + alternate, path_fields[i].field,
+                   path_fields[i].when_alternate & loads);
+    }
+    for (unsigned at = 0; at < sizeof(given); at += 4) {
+        uint32_t stray = ldl_be_p(given + at);
 
         if (stray) {
             ih_breach(s, "reserved-bits", "%s: 0x%08x at 0x%02x of the context",
@@ -136,61 +187,61 @@ static void load_fields(IhCard *s, IhCommand *c, uint8_t *context,
 }
 
 static void decode_queue(IhWorkQueue *wq, const uint8_t *context,
-                         unsigned offset, unsigned geometry, bool signal_all)
+                         const IhQueueFields *fields)
 {
-    wq->cqn = ih_get(context, offset, 23, 0);
-    wq->addr = ldl_be_p(context + offset + 4) & -IH_WQE_ALIGN;
-    wq->record = ldl_be_p(context + offset + 8);
-    wq->slots = BIT(geometry >> 3);
-    wq->stride = IH_WQE_UNIT << (geometry & 7);
-    wq->signal_all = signal_all;
+    wq->cqn = ih_ld(context, fields->cqn);
+    wq->addr = ih_ld(context, fields->addr) & -IH_WQE_ALIGN;
+    wq->record = ih_ld(context, fields->record);
+    wq->slots = BIT(ih_ld(context, fields->log_size));
+    wq->stride = IH_WQE_UNIT << ih_ld(context, fields->log_stride);
+    wq->signal_all = ih_ld(context, fields->signal_all);
 }
 
 static void decode(IhQp *qp)
 {
-    const uint8_t *context = qp->context, *path = context + PRIMARY_PATH;
+    const uint8_t *context = qp->context;
+    const uint8_t *path = context + QPC_PRIMARY_PATH.offset;
 
-    qp->service = ih_get(context, 0x00, 18, 16);
-    qp->mtu = ib_mtu_bytes(ih_get(context, 0x08, 31, 29));
-    qp->max_message = BIT_ULL(ih_get(context, 0x08, 28, 24));
-    qp->uar = ih_get(context, 0x0c, 23, 0);
-    qp->peer_qpn = ih_get(context, 0x14, 23, 0);
+    qp->service = ih_ld(context, QPC_SERVICE);
+    qp->mtu = ib_mtu_bytes(ih_ld(context, QPC_MTU));
+    qp->max_message = BIT_ULL(ih_ld(context, QPC_LOG_MAX_MESSAGE));
+    qp->uar = ih_ld(context, QPC_UAR);
+    qp->peer_qpn = ih_ld(context, QPC_PEER_QPN);
 
     qp->path = path;
-    qp->port = ih_port(qp->card, ih_get(path, 0x00, 25, 24));
-    qp->pkey_index = ih_get(path, 0x00, 6, 0);
-    qp->max_rnr_retries = ih_get(path, 0x04, 31, 29);
-    qp->ack_timeout = ih_get(path, 0x08, 31, 27);
+    qp->port = ih_port(qp->card, ih_ld(path, PATH_PORT));
+    qp->pkey_index = ih_ld(path, PATH_PKEY_INDEX);
+    qp->max_rnr_retries = ih_ld(path, PATH_RNR_RETRIES);
+    qp->ack_timeout = ih_ld(path, PATH_ACK_TIMEOUT);
 
-    qp->pd = ih_get(context, 0x64, 23, 0);
+    qp->pd = ih_ld(context, QPC_PD);
     qp->wqe_base = (IhPointer) {
-        .key = ldl_be_p(context + 0x6c),
+        .key = ih_ld(context, QPC_WQE_KEY),
         .pd = qp->pd,
-        .addr = (uint64_t)ldl_be_p(context + 0x68) << 32,
+        .addr = (uint64_t)ih_ld(context, QPC_WQE_ADDR_HIGH) << 32,
     };
-    qp->ack_every = BIT(MIN(ih_get(context, 0x70, 31, 28), MAX_ACK_EVERY_LOG));
-    qp->max_in_flight = BIT(MIN(ih_get(context, 0x70, 27, 24),
+    qp->ack_every = BIT(MIN(ih_ld(context, QPC_LOG_ACK_EVERY),
+                            MAX_ACK_EVERY_LOG));
+    qp->max_in_flight = BIT(MIN(ih_ld(context, QPC_LOG_IN_FLIGHT),
                                 MAX_IN_FLIGHT_LOG));
-    qp->max_reads_out = BIT(ih_get(context, 0x70, 23, 21));
-    qp->max_retries = ih_get(context, 0x70, 18, 16);
-    qp->may_send = ih_get(context, 0x70, 15, 13);
-    qp->max_reads_in = BIT(ih_get(context, 0x90, 23, 21));
-    qp->may_accept = ih_get(context, 0x90, 15, 13);
-    qp->rnr_timer = ih_get(context, 0x94, 28, 24);
-    qp->qkey = ldl_be_p(context + 0xa8);
-    qp->has_srq = ih_bit(context, 0xac, 24);
-    qp->srqn = ih_get(context, 0xac, 23, 0);
+    qp->max_reads_out = BIT(ih_ld(context, QPC_LOG_READS_OUT));
+    qp->max_retries = ih_ld(context, QPC_RETRIES);
+    qp->may_send = ih_ld(context, QPC_MAY_SEND);
+    qp->max_reads_in = BIT(ih_ld(context, QPC_LOG_READS_IN));
+    qp->may_accept = ih_ld(context, QPC_MAY_ACCEPT);
+    qp->rnr_timer = ih_ld(context, QPC_RNR_TIMER);
+    qp->qkey = ih_ld(context, QPC_QKEY);
+    qp->has_srq = ih_ld(context, QPC_HAS_SRQ);
+    qp->srqn = ih_ld(context, QPC_SRQN);
 
-    decode_queue(&qp->sq, context, 0x7c, ih_get(context, 0x08, 14, 8),
-                 ih_bit(context, 0x70, 3));
-    decode_queue(&qp->rq, context, 0x9c, ih_get(context, 0x08, 22, 16),
-                 ih_bit(context, 0x90, 3));
+    decode_queue(&qp->sq, context, &send_fields);
+    decode_queue(&qp->rq, context, &receive_fields);
 }
 
 static bool path_valid(IhCard *s, const uint8_t *path)
 {
-    return ih_port(s, ih_get(path, 0x00, 25, 24)) &&
-           ih_get(path, 0x00, 6, 0) < IH_PKEYS;
+    return ih_port(s, ih_ld(path, PATH_PORT)) &&
+           ih_ld(path, PATH_PKEY_INDEX) < IH_PKEYS;
 }
 
 static IhStatus check_ring(IhCard *s, IhCommand *c, const IhQp *qp,
@@ -225,7 +276,8 @@ static IhStatus check_new_qp(IhCard *s, IhCommand *c, const IhQp *qp)
     if (qp->has_srq && !ih_srq_exists(s, qp->srqn)) {
         return ih_bad_parameter(s, c, "no SRQ 0x%x", qp->srqn);
     }
-    if (qp->has_srq && qp->service == IH_RC && !ih_bit(qp->context, 0x90, 4)) {
+    if (qp->has_srq && qp->service == IH_RC &&
+        !ih_ld(qp->context, QPC_NO_CREDITS)) {
         return ih_bad_parameter(s, c, "a QP on an SRQ has no credits to give");
     }
     if (!ih_mem_free(s)) {
@@ -237,7 +289,8 @@ static IhStatus check_new_qp(IhCard *s, IhCommand *c, const IhQp *qp)
 
 static IhStatus check_rdb(IhCard *s, IhCommand *c, const IhQp *qp)
 {
-    uint64_t addr = deposit64(s->rdb_base, 0, 32, ldl_be_p(qp->context + 0x98));
+    uint64_t addr = deposit64(s->rdb_base, 0, 32,
+                              ih_ld_address(qp->context, QPC_RDB_ADDR));
     uint64_t size = qp->max_reads_in * RDB_ENTRY_BYTES;
 
     /* Some drivers give an offset into the table. */
@@ -255,14 +308,14 @@ static IhStatus check_rdb(IhCard *s, IhCommand *c, const IhQp *qp)
 static IhStatus check_context(IhCard *s, IhCommand *c, const IhQp *qp,
                               uint32_t loads)
 {
-    unsigned mtu = ih_get(qp->context, 0x08, 31, 29);
+    unsigned mtu = ih_ld(qp->context, QPC_MTU);
 
     if (!path_valid(s, qp->path) ||
         ((loads & OPT_ALTERNATE_PATH) &&
-         !path_valid(s, qp->context + ALTERNATE_PATH))) {
+         !path_valid(s, qp->context + QPC_ALTERNATE_PATH.offset))) {
         return ih_bad_parameter(s, c, "a path's port or P_Key index");
     }
-    if (ih_get(qp->context, 0x00, 12, 11) == 2) {
+    if (ih_ld(qp->context, QPC_MIGRATION) == 2) {
         return ih_bad_parameter(s, c, "migration state 2");
     }
     if ((loads & AT_RTR) && (mtu < 1 || mtu > IH_MAX_MTU)) {
@@ -277,29 +330,29 @@ static IhStatus check_context(IhCard *s, IhCommand *c, const IhQp *qp,
 
 bool ih_qp_alternate_matches(IhQp *qp, IhPort *port, const IbPacket *p)
 {
-    const uint8_t *path = qp->context + ALTERNATE_PATH;
+    const uint8_t *path = qp->context + QPC_ALTERNATE_PATH.offset;
 
-    return ih_get(path, 0x00, 25, 24) == port->number &&
-           ih_get(path, 0x04, 15, 0) == p->slid;
+    return ih_ld(path, PATH_PORT) == port->number &&
+           ih_ld(path, PATH_DLID) == p->slid;
 }
 
 void ih_qp_migrate(IhQp *qp)
 {
-    const uint8_t *alternate = qp->context + ALTERNATE_PATH;
+    const uint8_t *alternate = qp->context + QPC_ALTERNATE_PATH.offset;
 
     qp->migration = IH_PATH_MIGRATED;
     if (!path_valid(qp->card, alternate)) {
         ih_event_queue(qp->card, IH_EVENT_MIGRATION_FAILED, qp->qpn);
         return;
     }
-    memcpy(qp->context + PRIMARY_PATH, alternate, IH_PATH_BYTES);
+    memcpy(qp->context + QPC_PRIMARY_PATH.offset, alternate, IH_PATH_BYTES);
     decode(qp);
     ih_event_queue(qp->card, IH_EVENT_PATH_MIGRATED, qp->qpn);
 }
 
 static IhStatus find_qp(IhCard *s, IhCommand *c, IhQp **qp)
 {
-    uint32_t qpn = extract32(c->in_modifier, 0, 31);
+    uint32_t qpn = ih_extract(c->in_modifier, QP_OR_EE_NUMBER);
 
     /* A QP in reset needs no memory behind it. */
     if (qpn > IH_NUMBER_MASK) {
@@ -327,7 +380,7 @@ static IhStatus wrong_state(IhCard *s, IhCommand *c, IhQpState state)
 
 static void apply(IhQp *qp, const uint8_t *context, uint32_t loads)
 {
-    IhMigration migration = ih_get(context, 0x00, 12, 11);
+    IhMigration migration = ih_ld(context, QPC_MIGRATION);
 
     memcpy(qp->context, context, sizeof(qp->context));
     decode(qp);
@@ -341,17 +394,17 @@ static void apply(IhQp *qp, const uint8_t *context, uint32_t loads)
         qp->migration = migration;
     }
     if (loads & AT_RTR) {
-        qp->responder.psn = ih_get(context, 0x94, 23, 0);
+        qp->responder.psn = ih_ld(context, QPC_RECV_PSN);
     }
     if (loads & AT_RTS) {
-        ih_requester_start(qp, ih_get(context, 0x78, 23, 0));
+        ih_requester_start(qp, ih_ld(context, QPC_SEND_PSN));
     }
 }
 
 IhStatus ih_modify_qp(IhCard *s, IhCommand *c)
 {
     const IhTransition *step = &transitions[c->opcode];
-    uint32_t loads = step->loads | (ldl_be_p(c->in) & OPTIONS);
+    uint32_t loads = step->loads | (ih_ld(c->in, QP_MAILBOX_OPTIONS) & OPTIONS);
     IhQp draft = { .card = s, .qpn = c->in_modifier & IH_NUMBER_MASK }, *qp;
     IhStatus status = find_qp(s, c, &qp) ?:
                       ih_table_check(s, c, IH_TABLE_QP, draft.qpn);
@@ -383,7 +436,8 @@ IhStatus ih_modify_qp(IhCard *s, IhCommand *c)
     }
     apply(qp, draft.context, loads);
     qp->state = step->to;
-    qp->wants_drained_event = c->in_modifier >> 31;
+    qp->wants_drained_event = ih_extract(c->in_modifier,
+                                         QP_WANTS_DRAINED_EVENT);
     ih_qp_wake(qp);
     return IH_OK;
 }
@@ -412,19 +466,19 @@ static void write_context(const IhQp *qp, uint8_t *out)
     const IhRequester *requester = &qp->requester;
 
     memcpy(out, qp->context, sizeof(qp->context));
-    ih_put(out, 0x00, 31, 28, qp->state);
-    ih_put(out, 0x00, 12, 11, qp->migration);
-    ih_put(out, 0x10, 23, 0, qp->qpn);
-    ih_put(out, 0x70, 10, 8, requester->rnr_retries);
-    ih_put(out, 0x70, 7, 5, requester->retries);
-    ih_put(out, 0x78, 23, 0, requester->next_to_send);
-    ih_put(out, 0x88, 23, 0, requester->unacked - 1);
-    ih_put(out, 0x8c, 23, 0, qp->sq.taken);
-    ih_put(out, 0x94, 23, 0, qp->responder.psn);
-    ih_put(out, 0xb0, 23, 0, qp->responder.msn);
+    ih_st(out, QPC_STATE, qp->state);
+    ih_st(out, QPC_MIGRATION, qp->migration);
+    ih_st(out, QPC_QPN, qp->qpn);
+    ih_st(out, QPC_RNR_RETRIES_LEFT, requester->rnr_retries);
+    ih_st(out, QPC_RETRIES_LEFT, requester->retries);
+    ih_st(out, QPC_SEND_PSN, requester->next_to_send);
+    ih_st(out, QPC_ACKNOWLEDGED_PSN, requester->unacked - 1);
+    ih_st(out, QPC_SEND_SEQUENCE, qp->sq.taken);
+    ih_st(out, QPC_RECV_PSN, qp->responder.psn);
+    ih_st(out, QPC_MSN, qp->responder.msn);
     if (ih_mem_free(qp->card)) {
-        ih_put(out, 0xb4, 31, 16, qp->rq.taken);
-        ih_put(out, 0xb4, 15, 0, qp->sq.taken);
+        ih_st(out, QPC_RQ_COUNTER, qp->rq.taken);
+        ih_st(out, QPC_SQ_COUNTER, qp->sq.taken);
     }
 }
 
@@ -434,7 +488,7 @@ IhStatus ih_query_qp(IhCard *s, IhCommand *c)
     IhStatus status = find_qp(s, c, &qp);
 
     if (status == IH_OK && qp) {
-        write_context(qp, c->out + MAILBOX_CONTEXT);
+        write_context(qp, c->out + QP_MAILBOX_CONTEXT.offset);
     }
     return status;
 }
@@ -456,7 +510,7 @@ IhStatus ih_2rst_qp(IhCard *s, IhCommand *c)
     }
     if (qp) {
         silence(qp);
-        write_context(qp, c->out + MAILBOX_CONTEXT);
+        write_context(qp, c->out + QP_MAILBOX_CONTEXT.offset);
         ih_table_remove(s, IH_TABLE_QP, qp->qpn);
     }
     return IH_OK;

@@ -5,6 +5,7 @@
 #include "qobject/qdict.h"
 #include "qobject/qlist.h"
 #include "qp.h"
+#include "layout/qp.h"
 
 /* Packets per QP and per round of work, after which others get their turn */
 #define QP_QUANTUM          32
@@ -240,7 +241,7 @@ static bool follow_migration(IhQp *qp, IhPort *port, const IbPacket *p)
 static bool receive_connected(IhQp *qp, IhPort *port, const IbPacket *p)
 {
     if (!follow_migration(qp, port, p) || port != qp->port ||
-        p->slid != ih_get(qp->path, 0x04, 15, 0)) {
+        p->slid != ih_ld(qp->path, PATH_DLID)) {
         return false;
     }
     if (!ib_pkeys_match(p->pkey, port->pkeys[qp->pkey_index])) {
@@ -306,8 +307,8 @@ static void describe_one(void *key, void *value, void *list)
     qdict_put_int(dict, "recv-cqn", qp->rq.cqn);
     qdict_put_int(dict, "send-record", qp->sq.record);
     qdict_put_int(dict, "scheduler",
-                  ih_get(qp->context, ih_mem_free(qp->card) ? 0x08 : 0x04,
-                         3, 0));
+                  ih_ld(qp->context, ih_mem_free(qp->card) ?
+                        QPC_MEM_FREE_SCHEDULER : QPC_TAVOR_SCHEDULER));
     qlist_append(list, dict);
 }
 
