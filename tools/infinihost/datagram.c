@@ -3,25 +3,26 @@
 
 #include "qemu/osdep.h"
 #include "qp.h"
+#include "layout/cq.h"
+#include "layout/qp.h"
+#include "layout/wqe.h"
 
-#define DATAGRAM_SEGMENT    0x10
 #define GSI_QKEY            0x80010000
 #define GID_FILLER          2
-
-#define WQE_IP_SUM_BIT      4
-#define WQE_L4_SUM_BIT      5
-#define MLX_KEEP_SLID_BIT   16
-#define MLX_VL15_BIT        17
 #define MLX_OWN_ICRC        3
 
 static IhSyndrome read_vector(IhQp *qp, const uint8_t *segment, uint8_t *av)
 {
     IhCard *s = qp->card;
-    IhPointer at = { ldl_be_p(segment + 4), qp->pd, ldq_be_p(segment + 8) };
+    IhPointer at = {
+        .key = ih_ld(segment, DATAGRAM_AV_KEY),
+        .pd = qp->pd,
+        .addr = ih_ld64(segment, DATAGRAM_AV_ADDR),
+    };
     uint32_t filler;
 
     if (ih_mem_free(s)) {
-        memcpy(av, segment, IH_PATH_BYTES);
+        memcpy(av, segment + DATAGRAM_AV.offset, IH_PATH_BYTES);
     } else if (at.addr % IH_PATH_BYTES) {
         ih_breach(s, "bad-address-vector", "0x%" PRIx64 " is misaligned",
                   at.addr);
@@ -29,12 +30,12 @@ static IhSyndrome read_vector(IhQp *qp, const uint8_t *segment, uint8_t *av)
     } else if (!ih_region_read(s, at, av, IH_PATH_BYTES, IH_LOCAL_READ)) {
         return IH_LOCAL_PROTECTION;
     }
-    if (ih_get(av, 0x00, 23, 0) != qp->pd ||
-        (s->check_av_port && ih_get(av, 0x00, 25, 24) != qp->port->number)) {
+    if (ih_ld(av, AV_PD) != qp->pd ||
+        (s->check_av_port && ih_ld(av, PATH_PORT) != qp->port->number)) {
         return IH_LOCAL_OPERATION;
     }
-    filler = ldl_be_p(av + 0x1c);
-    if (s->chip->needs_gid_filler && !ih_bit(av, 0x04, 23) &&
+    filler = ih_ld(av, AV_GID_FILLER);
+    if (s->chip->needs_gid_filler && !ih_ld(av, PATH_HAS_GRH) &&
         filler != GID_FILLER && filler != bswap32(GID_FILLER)) {
         ih_breach(s, "bad-address-vector", "without a GRH, its last dword "
                   "must be %d", GID_FILLER);
@@ -46,7 +47,7 @@ IhSyndrome ih_datagram_build(IhQp *qp, const IhWqe *wqe, IbPacket *p,
                              uint8_t *buf)
 {
     IhCard *s = qp->card;
-    const uint8_t *segment = wqe->raw + DATAGRAM_SEGMENT;
+    const uint8_t *segment = wqe->raw + WQE_DATAGRAM.offset;
     uint8_t av[IH_PATH_BYTES];
     IhSyndrome syndrome = read_vector(qp, segment, av);
 
@@ -58,21 +59,22 @@ IhSyndrome ih_datagram_build(IhQp *qp, const IhWqe *wqe, IbPacket *p,
     }
     if (s->checksums &&
         ih_checksums_insert(buf, wqe->length,
-                            ih_bit(wqe->raw, IH_WQE_FLAGS, WQE_IP_SUM_BIT),
-                            ih_bit(wqe->raw, IH_WQE_FLAGS, WQE_L4_SUM_BIT))) {
+                            ih_ld(wqe->raw, WQE_IP_CHECKSUM),
+                            ih_ld(wqe->raw, WQE_L4_CHECKSUM))) {
         ih_count(s, IH_CHECKSUMS_INSERTED);
     }
 
     ih_port_address(qp->port, av, p);
     p->opcode = IB_UD | (wqe->opcode == IH_OP_SEND_IMM ? IB_SEND_ONLY_IMM
                                                        : IB_SEND_ONLY);
-    p->solicited = ih_bit(wqe->raw, IH_WQE_FLAGS, IH_WQE_SOLICIT_BIT);
+    p->solicited = ih_ld(wqe->raw, WQE_SOLICIT);
     p->migrated = true;
     p->pkey = qp->port->pkeys[qp->pkey_index];
-    p->dest_qp = ih_get(segment, 0x20, 23, 0);
-    p->qkey = ih_bit(segment, 0x24, 31) ? qp->qkey : ldl_be_p(segment + 0x24);
+    p->dest_qp = ih_ld(segment, DATAGRAM_QPN);
+    p->qkey = ih_ld(segment, DATAGRAM_USE_OWN_QKEY) ?
+              qp->qkey : ih_ld(segment, DATAGRAM_QKEY);
     p->src_qp = qp->qpn;
-    p->imm = ldl_be_p(wqe->raw + IH_WQE_IMMEDIATE);
+    p->imm = ih_ld(wqe->raw, WQE_IMMEDIATE);
     p->payload = buf;
     p->length = wqe->length;
     return IH_SUCCESS;
@@ -83,9 +85,9 @@ static bool is_unproven_raw_send(IhQp *qp, const IhWqe *wqe)
 {
     const uint8_t *first = wqe->raw + wqe->data;
 
-    return ih_get(wqe->raw, IH_WQE_FLAGS, 14, 12) ||
-           (wqe->data < wqe->end && !ih_bit(first, 0x00, 31) &&
-            ldl_be_p(first + 4) == qp->wqe_base.key);
+    return ih_ld(wqe->raw, MLX_STATIC_RATE) ||
+           (wqe->data < wqe->end && !ih_ld(first, SEGMENT_IS_INLINE) &&
+            ih_ld(first, POINTER_KEY) == qp->wqe_base.key);
 }
 
 IhSyndrome ih_raw_build(IhQp *qp, const IhWqe *wqe, IbPacket *p, uint8_t *buf)
@@ -99,20 +101,20 @@ IhSyndrome ih_raw_build(IhQp *qp, const IhWqe *wqe, IbPacket *p, uint8_t *buf)
         return IH_LOCAL_PROTECTION;
     }
     if (!ib_packet_parse(p, buf, wqe->length) ||
-        p->dlid != ih_get(wqe->raw, 0x0c, 31, 16)) {
+        p->dlid != ih_ld(wqe->raw, MLX_DLID)) {
         ih_breach(s, "bad-raw-packet", "QP 0x%x: its headers disagree with "
                   "its WQE of %" PRIu64 " bytes", qp->qpn, wqe->length);
         return IH_LOCAL_OPERATION;
     }
-    if (ih_bit(wqe->raw, IH_WQE_FLAGS, MLX_VL15_BIT)) {
+    if (ih_ld(wqe->raw, MLX_VL15)) {
         p->vl = IB_VL_MANAGEMENT;
         buf[0] |= IB_VL_MANAGEMENT << 4;
     }
-    if (!ih_bit(wqe->raw, IH_WQE_FLAGS, MLX_KEEP_SLID_BIT)) {
+    if (!ih_ld(wqe->raw, MLX_KEEP_SLID)) {
         p->slid = ih_port_source_lid(qp->port, p->slid);
         stw_be_p(buf + 6, p->slid);
     }
-    if (ih_get(wqe->raw, IH_WQE_FLAGS, 5, 4) != MLX_OWN_ICRC) {
+    if (ih_ld(wqe->raw, MLX_ICRC) != MLX_OWN_ICRC) {
         ib_packet_seal(buf, wqe->length);
     }
     return IH_SUCCESS;
@@ -153,7 +155,7 @@ static bool keys_match(IhQp *qp, IbPacket *p)
     }
     if (gsi) {
         p->opcode = IB_UD | IB_SEND_ONLY_IMM;
-        p->imm = index << 16;
+        p->imm = ih_deposit(0, CQE_GSI_PKEY_INDEX, index);
     }
     return true;
 }
@@ -184,17 +186,18 @@ bool ih_datagram_receive(IhQp *qp, const IbPacket *packet)
         return false;
     }
 
-    ih_put(cqe, 0x08, 23, 0, p.src_qp);
-    ih_put(cqe, 0x0c, 31, 28, p.sl);
-    ih_put(cqe, 0x0c, 23, 23, p.global);
+    ih_st(cqe, CQE_SOURCE_QPN, p.src_qp);
+    ih_st(cqe, CQE_SL, p.sl);
+    ih_st(cqe, CQE_HAS_GRH, p.global);
     if (p.dlid < IB_LID_MULTICAST) {
-        ih_put(cqe, 0x0c, 22, 16, p.dlid & ih_port_path_mask(qp->port));
+        ih_st(cqe, CQE_PATH_BITS, p.dlid & ih_port_path_mask(qp->port));
     }
-    ih_put(cqe, 0x0c, 15, 0, p.slid);
+    ih_st(cqe, CQE_SLID, p.slid);
     if (s->checksums && qp->service == IH_UD &&
         ih_checksums_good(p.payload, p.length)) {
-        cqe[0x04] = cqe[0x08] = 0xff;
-        ih_put(cqe, 0x0c, 24, 24, 1);
+        ih_st(cqe, CQE_CHECKSUM_HIGH, 0xff);
+        ih_st(cqe, CQE_CHECKSUM_LOW, 0xff);
+        ih_st(cqe, CQE_IP_GOOD, 1);
         ih_count(s, IH_CHECKSUMS_VERIFIED);
     }
     ih_count(s, IH_MESSAGES_RECEIVED);

@@ -5,9 +5,7 @@
 #include "qemu/cutils.h"
 #include "qemu/xxhash.h"
 #include "qp.h"
-
-#define ENTRY_MGID      0x10
-#define ENTRY_MEMBERS   0x20
+#include "layout/mcast.h"
 
 static uint32_t hash(IhCard *s, const uint8_t *mgid)
 {
@@ -17,7 +15,7 @@ static uint32_t hash(IhCard *s, const uint8_t *mgid)
 
 static uint32_t next_index(const uint8_t *entry)
 {
-    return ih_get(entry, 0x00, 31, 6);
+    return ih_ld(entry, MGM_NEXT);
 }
 
 static const uint8_t *find_group(IhCard *s, const uint8_t *mgid)
@@ -26,7 +24,7 @@ static const uint8_t *find_group(IhCard *s, const uint8_t *mgid)
     const uint8_t *entry = ih_table_find(s, IH_TABLE_MCAST, hash(s, mgid));
 
     for (unsigned left = g_hash_table_size(written); entry; left--) {
-        if (!memcmp(entry + ENTRY_MGID, mgid, IB_GID_BYTES)) {
+        if (!memcmp(entry + MGM_GID.offset, mgid, IB_GID_BYTES)) {
             return entry;
         }
         if (!left) {
@@ -52,10 +50,10 @@ bool ih_mcast_deliver(IhPort *port, const IbPacket *p)
         return false;
     }
     group = find_group(s, p->grh + IB_GRH_DGID);
-    for (unsigned at = ENTRY_MEMBERS;
+    for (unsigned at = MGM_MEMBERS_OFFSET;
          group && at < s->tables[IH_TABLE_MCAST].entry_bytes &&
-         ih_bit(group, at, 31); at += 4) {
-        IhQp *qp = ih_qp_find(s, ih_get(group, at, 23, 0));
+         ih_ld(group + at, MEMBER_VALID); at += MEMBER_BYTES) {
+        IhQp *qp = ih_qp_find(s, ih_ld(group + at, MEMBER_QPN));
 
         taken |= qp && qp->service == IH_UD && ih_qp_receive(qp, port, p);
     }
@@ -96,16 +94,18 @@ IhStatus ih_write_mgm(IhCard *s, IhCommand *c)
         return ih_refuse(s, c, IH_BAD_PARAMETER, "bad-multicast-entry",
                          "entry %u links to %u", c->in_modifier, next);
     }
-    for (unsigned at = ENTRY_MEMBERS + 4; at < table->entry_bytes; at += 4) {
-        if (ih_bit(c->in, at, 31) && !ih_bit(c->in, at - 4, 31)) {
+    for (unsigned at = MGM_MEMBERS_OFFSET + MEMBER_BYTES;
+         at < table->entry_bytes; at += MEMBER_BYTES) {
+        if (ih_ld(c->in + at, MEMBER_VALID) &&
+            !ih_ld(c->in + at - MEMBER_BYTES, MEMBER_VALID)) {
             return ih_refuse(s, c, IH_BAD_PARAMETER, "bad-multicast-entry",
                              "entry %u has a gap among its members",
                              c->in_modifier);
         }
     }
     /* An unused entry is not kept, so that its ICM may be taken away. */
-    if (!next && buffer_is_zero(c->in + ENTRY_MGID,
-                                table->entry_bytes - ENTRY_MGID)) {
+    if (!next && buffer_is_zero(c->in + MGM_GID.offset,
+                                table->entry_bytes - MGM_GID.offset)) {
         ih_table_remove(s, IH_TABLE_MCAST, c->in_modifier);
     } else {
         ih_table_insert(s, IH_TABLE_MCAST, c->in_modifier,

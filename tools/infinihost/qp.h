@@ -67,12 +67,6 @@ typedef enum IhSyndrome {
     IH_RNR_RETRIES_EXCEEDED = 0x16,
 } IhSyndrome;
 
-/* A WQE's header */
-#define IH_WQE_FLAGS        0x08
-#define IH_WQE_IMMEDIATE    0x0c
-#define IH_WQE_SOLICIT_BIT  1
-#define IH_WQE_COMPLETE_BIT 3
-
 /* The card's copy of a WQE that it is working on */
 typedef struct IhWqe {
     uint32_t addr, pd;

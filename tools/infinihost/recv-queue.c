@@ -3,11 +3,12 @@
 
 #include "qemu/osdep.h"
 #include "qp.h"
+#include "layout/cq.h"
+#include "layout/srq.h"
+#include "layout/wqe.h"
 
 #define TERMINATOR_KEY          0x100
 #define TAVOR_TERMINATOR_KEY    1
-#define TAVOR_SRQ_CONTEXT       32
-#define MEM_FREE_SRQ_CONTEXT    48
 
 enum { SRQ_GOOD, SRQ_FAILED, SRQ_SOFTWARE = 0xf };
 
@@ -32,14 +33,14 @@ static void announce(IhCard *s, IhWorkQueue *wq, uint32_t first,
                      uint32_t second)
 {
     IhBatch batch = {
-        .addr = first & -IH_WQE_ALIGN,
-        .units = extract32(first, 0, 6),
-        .count = extract32(second, 0, 8) ?: 256,
+        .addr = first & ih_mask(RECV_DB_ADDR),
+        .units = ih_extract(first, RECV_DB_UNITS),
+        .count = ih_extract(second, RECV_DB_COUNT) ?: 256,
     };
 
     if (wq->posted + batch.count - wq->taken > IH_MAX_QUEUE_WQES) {
         ih_bad_doorbell(s, "queue-overflow", "queue 0x%x has too many receives",
-                        second >> 8);
+                        ih_extract(second, RECV_DB_QUEUE));
         return;
     }
     wq->posted += batch.count;
@@ -49,11 +50,11 @@ static void announce(IhCard *s, IhWorkQueue *wq, uint32_t first,
 void ih_receive_doorbell(IhCard *s, unsigned uar, uint32_t first,
                          uint32_t second)
 {
-    uint32_t number = second >> 8;
+    uint32_t number = ih_extract(second, RECV_DB_QUEUE);
     IhSrq *srq;
     IhQp *qp;
 
-    if (!extract32(first, 0, 6)) {
+    if (!ih_extract(first, RECV_DB_UNITS)) {
         srq = find_srq(s, number);
         if (!srq) {
             ih_bad_doorbell(s, "stray-doorbell", "there is no SRQ 0x%x",
@@ -107,8 +108,8 @@ static uint32_t srq_available(IhCard *s, IhSrq *srq)
 static void cut_at_terminator(IhCard *s, IhWqe *wqe)
 {
     for (unsigned at = wqe->data; at < wqe->end; at += IH_WQE_UNIT) {
-        uint32_t length = ldl_be_p(wqe->raw + at);
-        uint32_t key = ldl_be_p(wqe->raw + at + 4);
+        uint32_t length = ih_ld(wqe->raw + at, POINTER_LENGTH);
+        uint32_t key = ih_ld(wqe->raw + at, POINTER_KEY);
 
         if (ih_mem_free(s) ? key == TERMINATOR_KEY :
             key == TAVOR_TERMINATOR_KEY || (key == TERMINATOR_KEY && !length)) {
@@ -133,11 +134,11 @@ static IhWqe *take_announced(IhCard *s, IhWorkQueue *wq, IhPointer base,
         g_free(g_queue_pop_head(&wq->batches));
         return wqe;
     }
-    batch->addr = ldl_be_p(wqe->raw) & -IH_WQE_ALIGN;
-    batch->units = ih_get(wqe->raw, 0x04, 5, 0);
-    if (!ldl_be_p(wqe->raw) || (!units && !batch->units)) {
+    batch->addr = ih_ld_address(wqe->raw, WQE_NEXT_ADDR);
+    batch->units = ih_ld(wqe->raw, WQE_NEXT_UNITS);
+    if (!ih_ld(wqe->raw, WQE_NEXT) || (!units && !batch->units)) {
         ih_breach(s, "bad-link", "receive WQE 0x%x has the link 0x%016" PRIx64,
-                  wqe->addr, ldq_be_p(wqe->raw));
+                  wqe->addr, ih_ld64(wqe->raw, WQE_LINK));
         batch->units = 1;
     }
     return wqe;
@@ -202,7 +203,7 @@ static IhWqe *take_shared(IhQp *qp)
         return NULL;
     }
     srq->wq.taken++;
-    srq->wq.addr = ldl_be_p(wqe->raw) & -IH_WQE_ALIGN;
+    srq->wq.addr = ih_ld_address(wqe->raw, WQE_NEXT_ADDR);
     cut_at_terminator(s, wqe);
     if (left - 1 < srq->limit) {
         srq->limit = 0;
@@ -232,9 +233,9 @@ void ih_rq_complete(IhQp *qp, uint8_t *cqe, const IbPacket *last,
 {
     g_autofree IhWqe *wqe = g_steal_pointer(&qp->responder.wqe);
 
-    stl_be_p(cqe + 0x10, last->imm);
-    stl_be_p(cqe + 0x14, length);
-    cqe[0x1c] = last->opcode;
+    ih_st(cqe, CQE_IMMEDIATE, last->imm);
+    ih_st(cqe, CQE_LENGTH, length);
+    ih_st(cqe, CQE_OPCODE, last->opcode);
     ih_wqe_complete(qp, &qp->rq, wqe, cqe, last->solicited);
 }
 
@@ -321,25 +322,25 @@ static unsigned context_bytes(IhCard *s)
 
 static void decode_tavor(IhSrq *srq, const uint8_t *in)
 {
-    srq->wqe_base.addr = (uint64_t)ldl_be_p(in + 0x00) << 32;
-    srq->wq.stride = ih_get(in, 0x04, 5, 0) * IH_WQE_UNIT;
-    srq->wqe_base.pd = ih_get(in, 0x08, 23, 0);
-    srq->wqe_base.key = ldl_be_p(in + 0x0c);
-    srq->uar = ih_get(in, 0x10, 23, 0);
-    srq->limit = ih_get(in, 0x14, 31, 16);
+    srq->wqe_base.addr = (uint64_t)ih_ld(in, TAVOR_SRQ_WQE_ADDR_HIGH) << 32;
+    srq->wq.stride = ih_ld(in, TAVOR_SRQ_WQE_UNITS) * IH_WQE_UNIT;
+    srq->wqe_base.pd = ih_ld(in, TAVOR_SRQ_PD);
+    srq->wqe_base.key = ih_ld(in, TAVOR_SRQ_WQE_KEY);
+    srq->uar = ih_ld(in, TAVOR_SRQ_UAR);
+    srq->limit = ih_ld(in, TAVOR_SRQ_LIMIT);
 }
 
 static void decode_mem_free(IhSrq *srq, const uint8_t *in)
 {
-    srq->wq.slots = BIT(ih_get(in, 0x00, 27, 24));
-    srq->wqe_base.key = ldl_be_p(in + 0x04);
-    srq->wq.record = ldl_be_p(in + 0x08);
-    srq->wq.stride = IH_WQE_UNIT << ih_get(in, 0x0c, 31, 29);
-    srq->uar = ih_get(in, 0x0c, 23, 0);
-    srq->wqe_base.addr = (uint64_t)ldl_be_p(in + 0x10) << 32;
-    srq->wq.addr = ldl_be_p(in + 0x14) & -IH_WQE_ALIGN;
-    srq->wqe_base.pd = ih_get(in, 0x18, 23, 0);
-    srq->limit = ih_get(in, 0x1c, 31, 16);
+    srq->wq.slots = BIT(ih_ld(in, MEM_FREE_SRQ_LOG_SIZE));
+    srq->wqe_base.key = ih_ld(in, MEM_FREE_SRQ_WQE_KEY);
+    srq->wq.record = ih_ld(in, MEM_FREE_SRQ_RECORD);
+    srq->wq.stride = IH_WQE_UNIT << ih_ld(in, MEM_FREE_SRQ_LOG_STRIDE);
+    srq->uar = ih_ld(in, MEM_FREE_SRQ_UAR);
+    srq->wqe_base.addr = (uint64_t)ih_ld(in, MEM_FREE_SRQ_WQE_ADDR_HIGH) << 32;
+    srq->wq.addr = ih_ld_address(in, MEM_FREE_SRQ_FIRST_WQE);
+    srq->wqe_base.pd = ih_ld(in, MEM_FREE_SRQ_PD);
+    srq->limit = ih_ld(in, MEM_FREE_SRQ_LIMIT);
 }
 
 IhStatus ih_sw2hw_srq(IhCard *s, IhCommand *c)
@@ -376,17 +377,18 @@ IhStatus ih_sw2hw_srq(IhCard *s, IhCommand *c)
 
 static void write_context(IhCard *s, IhCommand *c, const IhSrq *srq)
 {
-    unsigned counts = ih_mem_free(s) ? 0x1c : 0x14;
-
     c->out_bytes = context_bytes(s);
     memcpy(c->out, srq->context, c->out_bytes);
-    ih_put(c->out, ih_mem_free(s) ? 0x00 : 0x08, 31, 28, srq->state);
-    ih_put(c->out, counts, 31, 16, srq->limit);
-    ih_put(c->out, counts, 15, 0, srq->wq.posted - srq->wq.taken);
     if (ih_mem_free(s)) {
-        ih_put(c->out, 0x20, 15, 0, srq->wq.taken);
+        ih_st(c->out, MEM_FREE_SRQ_STATE, srq->state);
+        ih_st(c->out, MEM_FREE_SRQ_LIMIT, srq->limit);
+        ih_st(c->out, MEM_FREE_SRQ_AVAILABLE, srq->wq.posted - srq->wq.taken);
+        ih_st(c->out, MEM_FREE_SRQ_COUNTER, srq->wq.taken);
     } else {
-        ih_put(c->out, 0x04, 31, 6, srq->wq.addr >> 6);
+        ih_st(c->out, TAVOR_SRQ_STATE, srq->state);
+        ih_st(c->out, TAVOR_SRQ_LIMIT, srq->limit);
+        ih_st(c->out, TAVOR_SRQ_AVAILABLE, srq->wq.posted - srq->wq.taken);
+        ih_st(c->out, TAVOR_SRQ_NEXT_WQE, srq->wq.addr / IH_WQE_ALIGN);
     }
 }
 

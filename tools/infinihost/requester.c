@@ -9,11 +9,11 @@
 
 #include "qemu/osdep.h"
 #include "qp.h"
+#include "layout/cq.h"
+#include "layout/wqe.h"
 
 #define WINDOW_PACKETS      512
 #define RNR_FOREVER         7
-#define REMOTE_SEGMENT      0x10
-#define ATOMIC_SEGMENT      0x20
 
 /*
  * The host may leave this QEMU or its peer waiting for a CPU, which no real
@@ -96,14 +96,15 @@ static void fail_oldest(IhQp *qp, IhSyndrome syndrome)
 
 static void report_success(IhQp *qp, IhWqe *wqe)
 {
-    uint8_t cqe[IH_ENTRY_BYTES] = { [0x1c] = wqe->opcode };
+    uint8_t cqe[IH_ENTRY_BYTES] = { };
 
     if (wqe->reported ||
         (wqe->opcode == IH_OP_NOP && qp->card->sw.nop_never_completes)) {
         return;
     }
+    ih_st(cqe, CQE_OPCODE, wqe->opcode);
     if (ih_wqe_expects_data(wqe)) {
-        stl_be_p(cqe + 0x14, wqe->length);
+        ih_st(cqe, CQE_LENGTH, wqe->length);
     }
     wqe->reported = true;
     ih_wqe_complete(qp, &qp->sq, wqe, cqe, false);
@@ -194,9 +195,9 @@ static IhSyndrome build_request(IhQp *qp, const IhWqe *wqe, IbPacket *p,
     bool last = index == wqe->packets - 1;
 
     ih_qp_address(qp, p);
-    if (wqe->data > REMOTE_SEGMENT) {
-        p->va = ldq_be_p(wqe->raw + REMOTE_SEGMENT) + offset;
-        p->rkey = ldl_be_p(wqe->raw + REMOTE_SEGMENT + 8);
+    if (wqe->data > WQE_REMOTE_ADDR.offset) {
+        p->va = ih_ld64(wqe->raw, WQE_REMOTE_ADDR) + offset;
+        p->rkey = ih_ld(wqe->raw, WQE_REMOTE_KEY);
         p->dma_length = wqe->length - offset;
     }
     if (wqe->opcode == IH_OP_READ) {
@@ -206,8 +207,8 @@ static IhSyndrome build_request(IhQp *qp, const IhWqe *wqe, IbPacket *p,
     if (ih_wqe_expects_data(wqe)) {
         p->opcode = wqe->opcode == IH_OP_FETCH_ADD ? IB_FETCH_ADD
                                                    : IB_COMPARE_SWAP;
-        p->swap_add = ldq_be_p(wqe->raw + ATOMIC_SEGMENT);
-        p->compare = ldq_be_p(wqe->raw + ATOMIC_SEGMENT + 8);
+        p->swap_add = ih_ld64(wqe->raw, WQE_SWAP_ADD);
+        p->compare = ih_ld64(wqe->raw, WQE_COMPARE);
         return IH_SUCCESS;
     }
 
@@ -218,10 +219,10 @@ static IhSyndrome build_request(IhQp *qp, const IhWqe *wqe, IbPacket *p,
         p->rkey = wqe->ends_key;
     }
     p->solicited = last && wqe->opcode != IH_OP_WRITE &&
-                   ih_bit(wqe->raw, IH_WQE_FLAGS, IH_WQE_SOLICIT_BIT);
+                   ih_ld(wqe->raw, WQE_SOLICIT);
     p->ack_request = qp->service == IH_RC &&
                      (last || (index + 1) % qp->ack_every == 0);
-    p->imm = ldl_be_p(wqe->raw + IH_WQE_IMMEDIATE);
+    p->imm = ih_ld(wqe->raw, WQE_IMMEDIATE);
     p->payload = buf;
     p->length = MIN(qp->mtu, wqe->length - offset);
     return ih_wqe_gather(qp->card, wqe, offset, buf, p->length) ?
@@ -232,7 +233,7 @@ static IhSyndrome build_request(IhQp *qp, const IhWqe *wqe, IbPacket *p,
 static void act_as_newer_peer(IhRequester *r, IhWqe *wqe)
 {
     if (wqe->opcode == IH_OP_WRITE || wqe->opcode == IH_OP_READ) {
-        r->used_key = ldl_be_p(wqe->raw + REMOTE_SEGMENT + 8);
+        r->used_key = ih_ld(wqe->raw, WQE_REMOTE_KEY);
     } else if (wqe->opcode == IH_OP_SEND) {
         wqe->ends_key = r->used_key;
         r->used_key = 0;

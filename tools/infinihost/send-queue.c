@@ -3,10 +3,7 @@
 
 #include "qemu/osdep.h"
 #include "qp.h"
-
-#define LINK_NEW_DOORBELL_BIT   7
-#define LINK_FENCE_BIT          6
-#define DATAGRAM_BYTES          48
+#include "layout/wqe.h"
 
 static uint32_t slot_address(const IhWorkQueue *sq, uint32_t count)
 {
@@ -18,13 +15,14 @@ static bool accept_mem_free(IhQp *qp, IhBatch *batch, uint32_t first)
     IhCard *s = qp->card;
     IhWorkQueue *sq = &qp->sq;
     uint32_t retired = sq->taken - qp->requester.in_flight, recorded;
+    unsigned before = ih_extract(first, SEND_DB_POSTED_BEFORE);
 
-    batch->count = first >> 24;
+    batch->count = ih_extract(first, SEND_DB_COUNT);
     batch->addr = slot_address(sq, sq->posted);
-    if (!batch->count || extract32(first, 8, 16) != (uint16_t)sq->posted) {
+    if (!batch->count || before != (uint16_t)sq->posted) {
         ih_bad_doorbell(s, "bad-doorbell", "QP 0x%x: %u WQEs after %u, but %u "
-                        "were posted", qp->qpn, batch->count,
-                        extract32(first, 8, 16), (uint16_t)sq->posted);
+                        "were posted", qp->qpn, batch->count, before,
+                        (uint16_t)sq->posted);
         return false;
     }
     if (sq->posted + batch->count - retired > sq->slots) {
@@ -53,28 +51,28 @@ static void check_chain_end(IhQp *qp, uint32_t addr)
         g_autofree IhWqe *wqe = ih_wqe_read(qp->card, qp->wqe_base, addr,
                                             IH_WQE_UNIT);
 
-        if (!wqe || !ih_get(wqe->raw, 0x04, 5, 0)) {
+        if (!wqe || !ih_ld(wqe->raw, WQE_NEXT_UNITS)) {
             return;
         }
-        if (ih_bit(wqe->raw, 0x04, LINK_NEW_DOORBELL_BIT)) {
+        if (ih_ld(wqe->raw, WQE_NEW_DOORBELL)) {
             if (taken) {
                 ih_breach(qp->card, "bad-link", "QP 0x%x: the last WQE, 0x%x, "
                           "has a link", qp->qpn, addr);
             }
             return;
         }
-        addr = ldl_be_p(wqe->raw) & -IH_WQE_ALIGN;
+        addr = ih_ld_address(wqe->raw, WQE_NEXT_ADDR);
     }
 }
 
 void ih_send_doorbell(IhCard *s, unsigned uar, uint32_t first, uint32_t second)
 {
-    IhQp *qp = ih_qp_for_doorbell(s, uar, second >> 8);
+    IhQp *qp = ih_qp_for_doorbell(s, uar, ih_extract(second, SEND_DB_QPN));
     IhBatch batch = {
-        .addr = first & -IH_WQE_ALIGN,
-        .units = extract32(second, 0, 6),
-        .opcode = extract32(first, 0, 5),
-        .fence = extract32(first, 5, 1),
+        .addr = first & ih_mask(SEND_DB_ADDR),
+        .units = ih_extract(second, SEND_DB_UNITS),
+        .opcode = ih_extract(first, SEND_DB_OPCODE),
+        .fence = ih_extract(first, SEND_DB_FENCE),
     };
 
     if (!qp || (ih_mem_free(s) && !accept_mem_free(qp, &batch, first))) {
@@ -95,13 +93,13 @@ void ih_send_doorbell(IhCard *s, unsigned uar, uint32_t first, uint32_t second)
 /* Moves @batch on to the WQE after @wqe.  Returns false if there is none. */
 static bool follow_link(IhQp *qp, IhBatch *batch, const IhWqe *wqe)
 {
-    bool new_doorbell = ih_bit(wqe->raw, 0x04, LINK_NEW_DOORBELL_BIT);
+    bool new_doorbell = ih_ld(wqe->raw, WQE_NEW_DOORBELL);
 
     batch->taken++;
-    batch->addr = ldl_be_p(wqe->raw) & -IH_WQE_ALIGN;
-    batch->opcode = ih_get(wqe->raw, 0x00, 4, 0);
-    batch->fence = ih_bit(wqe->raw, 0x04, LINK_FENCE_BIT);
-    batch->units = ih_get(wqe->raw, 0x04, 5, 0);
+    batch->addr = ih_ld_address(wqe->raw, WQE_NEXT_ADDR);
+    batch->opcode = ih_ld(wqe->raw, WQE_NEXT_OPCODE);
+    batch->fence = ih_ld(wqe->raw, WQE_NEXT_FENCE);
+    batch->units = ih_ld(wqe->raw, WQE_NEXT_UNITS);
 
     if (!ih_mem_free(qp->card)) {
         if (!batch->units || new_doorbell) {
@@ -120,7 +118,8 @@ static bool follow_link(IhQp *qp, IhBatch *batch, const IhWqe *wqe)
     }
     if (!new_doorbell || batch->addr != slot_address(&qp->sq, qp->sq.taken)) {
         ih_breach(qp->card, "bad-link", "QP 0x%x: WQE 0x%x has the link "
-                  "0x%016" PRIx64, qp->qpn, wqe->addr, ldq_be_p(wqe->raw));
+                  "0x%016" PRIx64, qp->qpn, wqe->addr,
+                  ih_ld64(wqe->raw, WQE_LINK));
         batch->addr = slot_address(&qp->sq, qp->sq.taken);
     }
     return true;
@@ -139,7 +138,7 @@ static bool skip_to_data(const IhQp *qp, IhWqe *wqe)
     switch (wqe->opcode) {
     case IH_OP_SEND:
     case IH_OP_SEND_IMM:
-        wqe->data += qp->service == IH_UD ? DATAGRAM_BYTES : 0;
+        wqe->data += qp->service == IH_UD ? WQE_DATAGRAM.bytes : 0;
         return true;
     case IH_OP_WRITE:
     case IH_OP_WRITE_IMM:
@@ -172,7 +171,7 @@ static IhSyndrome parse(IhQp *qp, IhWqe *wqe)
     if (!skip_to_data(qp, wqe)) {
         return IH_LOCAL_OPERATION;
     }
-    if (ih_bit(wqe->raw, IH_WQE_FLAGS, 0) == (qp->service == IH_MLX)) {
+    if (ih_ld(wqe->raw, WQE_NOT_RAW) == (qp->service == IH_MLX)) {
         return malformed(qp, wqe, "bit 0 of its flags is wrong");
     }
     if (!ih_wqe_measure(wqe, !ih_wqe_expects_data(wqe))) {

@@ -3,8 +3,9 @@
 
 #include "qemu/osdep.h"
 #include "qp.h"
+#include "layout/cq.h"
+#include "layout/wqe.h"
 
-#define INLINE_HEADER       4
 #define CQE_SEND_ERROR      0xff
 #define CQE_RECEIVE_ERROR   0xfe
 #define MAX_MORE_DOORBELLS  0xffff
@@ -36,16 +37,17 @@ static unsigned segment_at(const IhWqe *wqe, unsigned offset, IhSegment *seg)
 {
     const uint8_t *raw = wqe->raw + offset;
 
-    if (ih_bit(raw, 0x00, 31)) {
+    if (ih_ld(raw, SEGMENT_IS_INLINE)) {
         *seg = (IhSegment) {
-            .inline_data = raw + INLINE_HEADER,
-            .length = ih_get(raw, 0x00, 9, 0),
+            .inline_data = raw + INLINE_HEADER_BYTES,
+            .length = ih_ld(raw, INLINE_LENGTH),
         };
-        return offset + ROUND_UP(INLINE_HEADER + seg->length, IH_WQE_UNIT);
+        return offset +
+               ROUND_UP(INLINE_HEADER_BYTES + seg->length, IH_WQE_UNIT);
     }
     *seg = (IhSegment) {
-        .at = { ldl_be_p(raw + 4), wqe->pd, ldq_be_p(raw + 8) },
-        .length = ldl_be_p(raw) ?: 2 * GiB,
+        .at = { ih_ld(raw, POINTER_KEY), wqe->pd, ih_ld64(raw, POINTER_ADDR) },
+        .length = ih_ld(raw, POINTER_LENGTH) ?: 2 * GiB,
     };
     return offset + IH_WQE_UNIT;
 }
@@ -132,8 +134,8 @@ static uint32_t address_in_cqe(IhQp *qp, uint32_t addr, unsigned units)
 static bool push_cqe(IhQp *qp, IhWorkQueue *wq, uint8_t *cqe, uint32_t addr,
                      bool solicited)
 {
-    stl_be_p(cqe + 0x00, qp->qpn);
-    stl_be_p(cqe + 0x18, addr);
+    ih_st(cqe, CQE_QPN, qp->qpn);
+    ih_st(cqe, CQE_WQE, addr);
     if (!ih_cq_push(qp->card, wq->cqn, cqe, solicited, qp->service == IH_MLX)) {
         ih_qp_doom(qp);
         return false;
@@ -144,8 +146,8 @@ static bool push_cqe(IhQp *qp, IhWorkQueue *wq, uint8_t *cqe, uint32_t addr,
 void ih_wqe_complete(IhQp *qp, IhWorkQueue *wq, const IhWqe *wqe, uint8_t *cqe,
                      bool solicited)
 {
-    if (wq->signal_all || ih_bit(wqe->raw, IH_WQE_FLAGS, IH_WQE_COMPLETE_BIT)) {
-        ih_put(cqe, 0x1c, 23, 23, wq == &qp->sq);
+    if (wq->signal_all || ih_ld(wqe->raw, WQE_COMPLETE)) {
+        ih_st(cqe, CQE_IS_SEND, wq == &qp->sq);
         push_cqe(qp, wq, cqe, address_in_cqe(qp, wqe->addr, wqe->units),
                  solicited);
     }
@@ -186,12 +188,11 @@ void ih_flush_end(IhFlush *flush)
 {
     IhQp *qp = flush->qp;
     bool send = flush->wq == &qp->sq;
-    uint8_t cqe[IH_ENTRY_BYTES] = {
-        [0x10] = flush->syndrome,
-        [0x1c] = send ? CQE_SEND_ERROR : CQE_RECEIVE_ERROR,
-    };
+    uint8_t cqe[IH_ENTRY_BYTES] = { };
 
-    ih_put(cqe, 0x10, 15, 0, flush->more_doorbells);
+    ih_st(cqe, CQE_OPCODE, send ? CQE_SEND_ERROR : CQE_RECEIVE_ERROR);
+    ih_st(cqe, CQE_SYNDROME, flush->syndrome);
+    ih_st(cqe, CQE_MORE_DOORBELLS, flush->more_doorbells);
     if (flush->open && push_cqe(qp, flush->wq, cqe, flush->addr, true)) {
         count_error(qp->card, send, flush->syndrome);
     }
