@@ -2,30 +2,45 @@
 /* InfiniBand management datagrams, as cards and switches know them */
 
 #include "qemu/osdep.h"
-#include "qemu/bitops.h"
-#include "qemu/bswap.h"
 #include "ib-mad.h"
+
+void ib_store_trap_header(uint8_t *mad, uint64_t tid)
+{
+    ih_st(mad, MAD_BASE_VERSION, 1);
+    ih_st(mad, MAD_CLASS, CLASS_SUBNET);
+    ih_st(mad, MAD_CLASS_VERSION, 1);
+    ih_st(mad, MAD_METHOD, MAD_TRAP);
+    ih_st64(mad, MAD_TID, tid);
+    ih_st(mad, MAD_ATTRIBUTE, ATTR_NOTICE);
+}
+
+void ib_store_notice(uint8_t *notice, unsigned type, unsigned node_type,
+                     unsigned trap, uint16_t lid)
+{
+    ih_st(notice, NOTICE_IS_GENERIC, 1);
+    ih_st(notice, NOTICE_TYPE, type);
+    ih_st(notice, NOTICE_PRODUCER, node_type);
+    ih_st(notice, NOTICE_TRAP, trap);
+    ih_st(notice, NOTICE_ISSUER_LID, lid);
+}
 
 void ib_store_port_counters(uint8_t *data, const uint64_t *counters)
 {
-    static const struct {
-        uint8_t offset, bytes;
-    } places[IH_PORT_COUNTERS] = {
-        [IH_LINK_DOWNS] = { 7, 1 },
-        [IH_RECEIVE_ERRORS] = { 8, 2 },
-        [IH_RELAY_ERRORS] = { 12, 2 },
-        [IH_SEND_DISCARDS] = { 14, 2 },
-        [IH_VL15_DROPS] = { 22, 2 },
-        [IH_DWORDS_OUT] = { 24, 4 },
-        [IH_DWORDS_IN] = { 28, 4 },
-        [IH_PACKETS_OUT] = { 32, 4 },
-        [IH_PACKETS_IN] = { 36, 4 },
+    static const IhField places[IH_PORT_COUNTERS] = {
+        [IH_LINK_DOWNS] = PC_LINK_DOWNS,
+        [IH_RECEIVE_ERRORS] = PC_RECEIVE_ERRORS,
+        [IH_RELAY_ERRORS] = PC_RELAY_ERRORS,
+        [IH_SEND_DISCARDS] = PC_SEND_DISCARDS,
+        [IH_VL15_DROPS] = PC_VL15_DROPS,
+        [IH_DWORDS_OUT] = PC_DWORDS_OUT,
+        [IH_DWORDS_IN] = PC_DWORDS_IN,
+        [IH_PACKETS_OUT] = PC_PACKETS_OUT,
+        [IH_PACKETS_IN] = PC_PACKETS_IN,
     };
 
     for (int i = 0; i < IH_PORT_COUNTERS; i++) {
         if (places[i].bytes) {
-            stn_be_p(data + places[i].offset, places[i].bytes,
-                     MIN(counters[i], BIT_ULL(8 * places[i].bytes) - 1));
+            ih_st(data, places[i], MIN(counters[i], ih_mask(places[i])));
         }
     }
 }

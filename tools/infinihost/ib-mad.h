@@ -4,22 +4,10 @@
 #ifndef HW_INFINIHOST_IB_MAD_H
 #define HW_INFINIHOST_IB_MAD_H
 
+#include "layout/mad.h"
+
 #define IH_MAD_BYTES    256
 #define IH_SMP_BYTES    64
-
-/* Byte offsets in a MAD */
-enum {
-    MAD_BASE_VERSION = 0,
-    MAD_CLASS = 1,
-    MAD_CLASS_VERSION = 2,
-    MAD_METHOD = 3,
-    MAD_STATUS = 4,
-    MAD_TID = 8,
-    MAD_ATTRIBUTE = 16,
-    MAD_MODIFIER = 20,
-    MAD_MKEY = 24,
-    MAD_DATA = 64,
-};
 
 enum {
     MAD_GET = 1,
@@ -34,38 +22,6 @@ enum {
     MAD_BAD_METHOD = 0x08,
     MAD_BAD_ATTRIBUTE = 0x0c,
     MAD_BAD_VALUE = 0x1c,
-};
-
-/* Byte offsets in PortInfo */
-enum {
-    PI_MKEY = 0,
-    PI_PREFIX = 8,
-    PI_LID = 16,
-    PI_SM_LID = 18,
-    PI_CAPABILITIES = 20,
-    PI_MKEY_LEASE = 26,
-    PI_LOCAL_PORT = 28,
-    PI_WIDTH_ENABLED = 29,
-    PI_WIDTH_SUPPORTED = 30,
-    PI_WIDTH_ACTIVE = 31,
-    PI_STATE = 32,
-    PI_PHYSICAL = 33,
-    PI_PROTECT_LMC = 34,
-    PI_SPEED = 35,
-    PI_MTU_SM_SL = 36,
-    PI_VL_CAP = 37,
-    PI_VL_HIGH_LIMIT = 38,
-    PI_ARBITRATION_HIGH = 39,
-    PI_ARBITRATION_LOW = 40,
-    PI_MTU_CAP = 41,
-    PI_OPERATIONAL_VLS = 43,
-    PI_MKEY_VIOLATIONS = 44,
-    PI_PKEY_VIOLATIONS = 46,
-    PI_QKEY_VIOLATIONS = 48,
-    PI_GUID_CAP = 50,
-    PI_SUBNET_TIMEOUT = 51,
-    PI_RESPONSE_TIME = 52,
-    PI_THRESHOLDS = 53,
 };
 
 typedef enum IhPortState {
@@ -90,6 +46,9 @@ typedef enum IhPortCounter {
 } IhPortCounter;
 
 enum { PHYS_SLEEP = 1, PHYS_POLLING, PHYS_DISABLED, PHYS_LINK_UP = 5 };
+enum { SPEED_SDR = 1 };
+enum { NODE_ADAPTER = 1, NODE_SWITCH };
+enum { NOTICE_URGENT = 1, NOTICE_SECURITY, NOTICE_INFORMATIONAL = 4 };
 enum { CLASS_SUBNET = 0x01, CLASS_PERFORMANCE = 0x04, CLASS_DIRECTED = 0x81 };
 
 /* Attributes of the subnet classes */
@@ -114,6 +73,11 @@ enum {
     ATTR_PORT_COUNTERS = 0x12,
 };
 
+/* Fills in the header of a trap, in a MAD of zeros. */
+void ib_store_trap_header(uint8_t *mad, uint64_t tid);
+/* Fills in a generic Notice, but for its details. */
+void ib_store_notice(uint8_t *notice, unsigned type, unsigned node_type,
+                     unsigned trap, uint16_t lid);
 /* Fills in PortCounters, where each counter stops at its maximum. */
 void ib_store_port_counters(uint8_t *data, const uint64_t *counters);
 

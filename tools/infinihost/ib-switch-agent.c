@@ -5,34 +5,32 @@
 #include "qemu/bitops.h"
 #include "ib-switch.h"
 
-#define NODE_SWITCH         2
 #define CAPABILITIES        (BIT(3) | BIT(11))  /* traps, system image GUID */
 #define WIDTH_4X            2
 #define ALL_PORTS           0xff
+#define TAKES_ALL_PORTS     BIT(8)
 #define GROUPS_PER_BLOCK    (IH_SMP_BYTES / 2)
 
-/* The bits of PortInfo that a Set simply stores */
-static const uint8_t management_port_bits[IH_SMP_BYTES] = {
-    [PI_MKEY ... PI_SM_LID + 1] = 0xff,
-    [PI_MKEY_LEASE ... PI_MKEY_LEASE + 1] = 0xff,
-    [PI_PROTECT_LMC] = 0xc0,
-    [PI_MTU_SM_SL] = 0x0f,
-    [PI_SUBNET_TIMEOUT] = 0x1f,
+/* The fields that a Set simply stores */
+static const IhField management_port_fields[] = {
+    PI_MKEY, PI_PREFIX, PI_LID, PI_SM_LID, PI_MKEY_LEASE, PI_MKEY_PROTECTION,
+    PI_SM_SL, PI_SUBNET_TIMEOUT, { }
 };
 
-static const uint8_t cabled_port_bits[IH_SMP_BYTES] = {
-    [PI_MTU_SM_SL] = 0xf0,
-    [PI_VL_HIGH_LIMIT] = 0xff,
-    [PI_MTU_CAP + 1] = 0xff,
-    [PI_THRESHOLDS] = 0xff,
+static const IhField cabled_port_fields[] = {
+    PI_NEIGHBOUR_MTU, PI_VL_HIGH_LIMIT, PI_SWITCH_TIMERS, PI_THRESHOLDS, { }
+};
+
+static const IhField switch_fields[] = {
+    SI_LINEAR_TOP, SI_DEFAULT_PORTS, SI_LIFE_TIME, { }
 };
 
 void ib_switch_agent_link_trained(IbSwitchPort *port)
 {
     unsigned code = ctz32(port->mtu / ib_mtu_bytes(0));
 
-    port->info[PI_MTU_CAP] = code;
-    port->info[PI_MTU_SM_SL] = code << 4;
+    ih_st(port->info, PI_MTU_CAP, code);
+    ih_st(port->info, PI_NEIGHBOUR_MTU, code);
 }
 
 void ib_switch_agent_init(IbSwitch *sw)
@@ -42,48 +40,51 @@ void ib_switch_agent_init(IbSwitch *sw)
     for (int n = 0; n <= sw->port_count; n++) {
         uint8_t *info = sw->ports[n].info;
 
-        info[PI_WIDTH_ENABLED] = info[PI_WIDTH_SUPPORTED] = WIDTH_4X | 1;
-        info[PI_WIDTH_ACTIVE] = WIDTH_4X;
-        info[PI_STATE] = 0x10;          /* SDR is the one speed */
-        info[PI_SPEED] = 0x11;
-        info[PI_PHYSICAL] = PHYS_POLLING;
-        info[PI_VL_CAP] = info[PI_OPERATIONAL_VLS] = 0x10;
+        ih_st(info, PI_WIDTH_ENABLED, WIDTH_4X | 1);
+        ih_st(info, PI_WIDTH_SUPPORTED, WIDTH_4X | 1);
+        ih_st(info, PI_WIDTH_ACTIVE, WIDTH_4X);
+        ih_st(info, PI_SPEED_SUPPORTED, SPEED_SDR);
+        ih_st(info, PI_SPEED_ACTIVE, SPEED_SDR);
+        ih_st(info, PI_SPEED_ENABLED, SPEED_SDR);
+        ih_st(info, PI_LINK_DOWN_DEFAULT, PHYS_POLLING);
+        ih_st(info, PI_VL_CAP, 1);
+        ih_st(info, PI_OPERATIONAL_VLS, 1);
         ib_switch_agent_link_trained(&sw->ports[n]);
     }
-    stq_be_p(own + PI_PREFIX, IB_DEFAULT_PREFIX);
-    stl_be_p(own + PI_CAPABILITIES, CAPABILITIES);
-    own[PI_GUID_CAP] = 1;
-    own[PI_RESPONSE_TIME] = 18;
+    ih_st64(own, PI_PREFIX, IB_DEFAULT_PREFIX);
+    ih_st(own, PI_CAPABILITIES, CAPABILITIES);
+    ih_st(own, PI_GUID_CAP, 1);
+    ih_st(own, PI_RESPONSE_TIME, 18);
 
-    stw_be_p(sw->info + SI_LINEAR_CAP, sizeof(sw->routes));
-    stw_be_p(sw->info + SI_MULTICAST_CAP, SW_GROUPS);
-    stw_be_p(sw->pkeys, 0xffff);
+    ih_st(sw->info, SI_LINEAR_CAP, sizeof(sw->routes));
+    ih_st(sw->info, SI_MULTICAST_CAP, SW_GROUPS);
+    ih_st(sw->pkeys, BLOCK_PKEY(0), 0xffff);
     memset(sw->routes, SW_NO_ROUTE, sizeof(sw->routes));
 }
 
 static void node_info(const IbSwitchPort *in, uint8_t *data)
 {
-    data[0] = data[1] = 1;
-    data[2] = NODE_SWITCH;
-    data[3] = in->sw->port_count;
-    /* The system image, the node and port 0 */
-    for (int at = 4; at <= 20; at += 8) {
-        stq_be_p(data + at, in->sw->guid);
-    }
-    stw_be_p(data + 28, sizeof(in->sw->pkeys) / 2);
-    data[36] = in->number;
+    ih_st(data, NI_BASE_VERSION, 1);
+    ih_st(data, NI_CLASS_VERSION, 1);
+    ih_st(data, NI_NODE_TYPE, NODE_SWITCH);
+    ih_st(data, NI_PORTS, in->sw->port_count);
+    ih_st64(data, NI_SYSTEM_GUID, in->sw->guid);
+    ih_st64(data, NI_NODE_GUID, in->sw->guid);
+    ih_st64(data, NI_PORT_GUID, in->sw->guid);
+    ih_st(data, NI_PKEYS, sizeof(in->sw->pkeys) / 2);
+    ih_st(data, NI_LOCAL_PORT, in->number);
 }
 
 static uint16_t switch_info(IbSwitch *sw, const uint8_t *set, uint8_t *data)
 {
-    uint8_t *life = sw->info + SI_LIFE_AND_CHANGE;
-    bool bad = set && lduw_be_p(set + SI_LINEAR_TOP) >= sizeof(sw->routes);
+    bool bad = set && ih_ld(set, SI_LINEAR_TOP) >= sizeof(sw->routes);
 
     if (set && !bad) {
-        memcpy(sw->info + SI_LINEAR_TOP, set + SI_LINEAR_TOP, 5);
+        ih_copy_each(sw->info, set, switch_fields);
         /* Writing 1 clears the flag. */
-        *life = (set[SI_LIFE_AND_CHANGE] & 0xf8) |
-                (*life & ~set[SI_LIFE_AND_CHANGE] & SI_PORT_STATE_CHANGED);
+        if (ih_ld(set, SI_PORT_STATE_CHANGED)) {
+            ih_st(sw->info, SI_PORT_STATE_CHANGED, 0);
+        }
     }
     memcpy(data, sw->info, IH_SMP_BYTES);
     return bad ? MAD_BAD_VALUE : 0;
@@ -91,11 +92,11 @@ static uint16_t switch_info(IbSwitch *sw, const uint8_t *set, uint8_t *data)
 
 static bool request_link(IbSwitchPort *port, const uint8_t *set)
 {
-    unsigned state = set[PI_STATE] & 0xf, physical = set[PI_PHYSICAL] >> 4;
-    unsigned mtu = set[PI_MTU_SM_SL] >> 4;
+    unsigned state = ih_ld(set, PI_STATE), physical = ih_ld(set, PI_PHYSICAL);
+    unsigned mtu = ih_ld(set, PI_NEIGHBOUR_MTU);
     bool promotion = state == IH_PORT_ARMED || state == IH_PORT_ACTIVE;
 
-    if (!mtu || mtu > port->info[PI_MTU_CAP] ||
+    if (!mtu || mtu > ih_ld(port->info, PI_MTU_CAP) ||
         (promotion ? state != port->state && state != port->state + 1
                    : state > IH_PORT_DOWN) ||
         (physical && physical != PHYS_POLLING && physical != PHYS_DISABLED)) {
@@ -113,16 +114,12 @@ static bool request_link(IbSwitchPort *port, const uint8_t *set)
 
 static bool set_port_info(IbSwitchPort *port, const uint8_t *set)
 {
-    const uint8_t *bits = port->number ? cabled_port_bits
-                                       : management_port_bits;
-
     if (port->number ? !request_link(port, set)
-                     : lduw_be_p(set + PI_LID) >= IB_LID_MULTICAST) {
+                     : ih_ld(set, PI_LID) >= IB_LID_MULTICAST) {
         return false;
     }
-    for (int i = 0; i < IH_SMP_BYTES; i++) {
-        port->info[i] = (port->info[i] & ~bits[i]) | (set[i] & bits[i]);
-    }
+    ih_copy_each(port->info, set, port->number ? cabled_port_fields
+                                               : management_port_fields);
     return true;
 }
 
@@ -132,8 +129,6 @@ static uint16_t port_info(IbSwitchPort *in, uint32_t number,
     IbSwitchPort *port;
     bool bad;
 
-    /* The top bit offers extended speeds, of which there are none. */
-    number &= INT32_MAX;
     if (number > in->sw->port_count) {
         return MAD_BAD_VALUE;
     }
@@ -141,14 +136,14 @@ static uint16_t port_info(IbSwitchPort *in, uint32_t number,
     bad = set && !set_port_info(port, set);
 
     memcpy(data, port->info, IH_SMP_BYTES);
-    data[PI_LOCAL_PORT] = in->number;
-    data[PI_STATE] |= port->retrain ? IH_PORT_DOWN : port->state;
+    ih_st(data, PI_LOCAL_PORT, in->number);
+    ih_st(data, PI_STATE, port->retrain ? IH_PORT_DOWN : port->state);
     if (port->disabled) {
-        data[PI_PHYSICAL] |= PHYS_DISABLED << 4;
+        ih_st(data, PI_PHYSICAL, PHYS_DISABLED);
     } else if (port->retrain || port->state == IH_PORT_DOWN) {
-        data[PI_PHYSICAL] |= PHYS_POLLING << 4;
+        ih_st(data, PI_PHYSICAL, PHYS_POLLING);
     } else {
-        data[PI_PHYSICAL] |= PHYS_LINK_UP << 4;
+        ih_st(data, PI_PHYSICAL, PHYS_LINK_UP);
     }
     return bad ? MAD_BAD_VALUE : 0;
 }
@@ -171,8 +166,9 @@ static uint16_t table_block(uint8_t *table, size_t size, uint32_t block,
 static uint16_t multicast_block(IbSwitch *sw, uint32_t modifier,
                                 const uint8_t *set, uint8_t *data)
 {
-    unsigned first_port = extract32(modifier, 28, 4) * 16;
-    unsigned first_group = extract32(modifier, 0, 9) * GROUPS_PER_BLOCK;
+    unsigned first_port = ih_extract(modifier, MODIFIER_MCAST_PORTS) * 16;
+    unsigned first_group = ih_extract(modifier, MODIFIER_MCAST_BLOCK) *
+                           GROUPS_PER_BLOCK;
 
     if (first_port > sw->port_count || first_group >= SW_GROUPS) {
         return MAD_BAD_VALUE;
@@ -181,25 +177,26 @@ static uint16_t multicast_block(IbSwitch *sw, uint32_t modifier,
         uint32_t *group = &sw->groups[first_group + i];
 
         if (set) {
-            *group = deposit32(*group, first_port, 16, lduw_be_p(set + 2 * i)) &
+            *group = deposit32(*group, first_port, 16,
+                               ih_ld(set, BLOCK_MCAST_PORTS(i))) &
                      MAKE_64BIT_MASK(0, sw->port_count + 1);
         }
-        stw_be_p(data + 2 * i, *group >> first_port);
+        ih_st(data, BLOCK_MCAST_PORTS(i), *group >> first_port);
     }
     return 0;
 }
 
 uint16_t ib_switch_sma(IbSwitchPort *in, uint8_t *mad)
 {
-    uint32_t modifier = ldl_be_p(mad + MAD_MODIFIER);
-    uint8_t request[IH_SMP_BYTES], *data = mad + MAD_DATA;
-    const uint8_t *set = mad[MAD_METHOD] == MAD_SET ? request : NULL;
+    uint32_t modifier = ih_ld(mad, MAD_MODIFIER);
+    uint8_t request[IH_SMP_BYTES], *data = mad + MAD_DATA.offset;
+    const uint8_t *set = ih_ld(mad, MAD_METHOD) == MAD_SET ? request : NULL;
     IbSwitch *sw = in->sw;
 
     memcpy(request, data, IH_SMP_BYTES);
     memset(data, 0, IH_SMP_BYTES);
 
-    switch (lduw_be_p(mad + MAD_ATTRIBUTE)) {
+    switch (ih_ld(mad, MAD_ATTRIBUTE)) {
     case ATTR_NODE_DESCRIPTION:
         snprintf((char *)data, IH_SMP_BYTES, "QEMU switch %s",
                  DEVICE(sw)->id ?: "");
@@ -208,12 +205,12 @@ uint16_t ib_switch_sma(IbSwitchPort *in, uint8_t *mad)
         node_info(in, data);
         return set ? MAD_BAD_ATTRIBUTE : 0;
     case ATTR_GUID_INFO:
-        stq_be_p(data, sw->guid);
+        ih_st64(data, BLOCK_GUID(0), sw->guid);
         return modifier ? MAD_BAD_VALUE : 0;
     case ATTR_SWITCH_INFO:
         return switch_info(sw, set, data);
     case ATTR_PORT_INFO:
-        return port_info(in, modifier, set, data);
+        return port_info(in, ih_extract(modifier, MODIFIER_PORT), set, data);
     case ATTR_PKEY_TABLE:
         return table_block(sw->pkeys, sizeof(sw->pkeys), modifier, set, data);
     case ATTR_UNICAST_TABLE:
@@ -227,9 +224,10 @@ uint16_t ib_switch_sma(IbSwitchPort *in, uint8_t *mad)
 
 static uint16_t port_counters(IbSwitch *sw, bool set, uint8_t *data)
 {
-    bool all = data[1] == ALL_PORTS;
-    unsigned first = all ? 1 : data[1], last = all ? sw->port_count : first;
-    unsigned cleared = set ? lduw_be_p(data + 2) : 0;
+    bool all = ih_ld(data, PC_PORT) == ALL_PORTS;
+    unsigned first = all ? 1 : ih_ld(data, PC_PORT);
+    unsigned last = all ? sw->port_count : first;
+    unsigned cleared = set ? ih_ld(data, PC_COUNTER_SELECT) : 0;
     uint64_t sums[IH_PORT_COUNTERS] = { };
 
     if (last > sw->port_count) {
@@ -249,14 +247,17 @@ static uint16_t port_counters(IbSwitch *sw, bool set, uint8_t *data)
 
 uint16_t ib_switch_pma(IbSwitch *sw, uint8_t *mad)
 {
-    bool set = mad[MAD_METHOD] == MAD_SET;
-    uint8_t *data = mad + MAD_DATA;
+    bool set = ih_ld(mad, MAD_METHOD) == MAD_SET;
+    uint8_t *data = mad + MAD_DATA.offset;
 
-    memset(data + 4, 0, IH_MAD_BYTES - MAD_DATA - 4);
-    switch (lduw_be_p(mad + MAD_ATTRIBUTE)) {
+    memset(data + PC_SELECTORS.bytes, 0, MAD_DATA.bytes - PC_SELECTORS.bytes);
+    switch (ih_ld(mad, MAD_ATTRIBUTE)) {
     case ATTR_CLASS_PORT_INFO:
-        stl_be_p(data, 0x01010100);     /* versions; ALL_PORTS is understood */
-        data[7] = sw->ports[0].info[PI_RESPONSE_TIME];
+        ih_st(data, CPI_BASE_VERSION, 1);
+        ih_st(data, CPI_CLASS_VERSION, 1);
+        ih_st(data, CPI_CAPABILITIES, TAKES_ALL_PORTS);
+        ih_st(data, CPI_RESPONSE_TIME,
+              ih_ld(sw->ports[0].info, PI_RESPONSE_TIME));
         return set ? MAD_BAD_ATTRIBUTE : 0;
     case ATTR_PORT_COUNTERS:
         return port_counters(sw, set, data);

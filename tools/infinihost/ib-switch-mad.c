@@ -7,19 +7,8 @@
 
 #define QP1_QKEY            0x80010000
 #define MAX_HOPS            63
-#define RETURNING           0x80
 #define TRAP_LINK_CHANGED   128
 #define TRAP_REPEAT_MS      1000
-
-/* Byte offsets in a directed-route SMP */
-enum {
-    DR_POINTER = 6,
-    DR_COUNT = 7,
-    DR_SLID = 32,
-    DR_DLID = 34,
-    DR_PATH_OUT = 128,
-    DR_PATH_BACK = 192,
-};
 
 static IbPacket smp_packet(uint16_t slid, uint16_t dlid, const uint8_t *mad)
 {
@@ -53,23 +42,25 @@ static bool answer(IbSwitchPort *in, uint8_t *mad, bool subnet)
 {
     uint16_t status;
 
-    if (subnet && mad[MAD_METHOD] == MAD_TRAP_REPRESS &&
-        ldq_be_p(mad + MAD_TID) == in->sw->trap_tid) {
+    if (subnet && ih_ld(mad, MAD_METHOD) == MAD_TRAP_REPRESS &&
+        ih_ld64(mad, MAD_TID) == in->sw->trap_tid) {
         timer_del(in->sw->trap_timer);
     }
-    if (mad[MAD_METHOD] != MAD_GET && mad[MAD_METHOD] != MAD_SET) {
+    if (ih_ld(mad, MAD_METHOD) != MAD_GET &&
+        ih_ld(mad, MAD_METHOD) != MAD_SET) {
         return false;
     }
 
-    if (!subnet && mad[MAD_CLASS] != CLASS_PERFORMANCE) {
+    if (!subnet && ih_ld(mad, MAD_CLASS) != CLASS_PERFORMANCE) {
         status = MAD_BAD_ATTRIBUTE;
-    } else if (mad[MAD_BASE_VERSION] != 1 || mad[MAD_CLASS_VERSION] != 1) {
+    } else if (ih_ld(mad, MAD_BASE_VERSION) != 1 ||
+               ih_ld(mad, MAD_CLASS_VERSION) != 1) {
         status = MAD_BAD_VERSION;
     } else {
         status = subnet ? ib_switch_sma(in, mad) : ib_switch_pma(in->sw, mad);
     }
-    mad[MAD_METHOD] = MAD_GET_RESPONSE;
-    stw_be_p(mad + MAD_STATUS, status);
+    ih_st(mad, MAD_METHOD, MAD_GET_RESPONSE);
+    ih_st(mad, MAD_STATUS, status);
     return true;
 }
 
@@ -79,34 +70,37 @@ static bool answer(IbSwitchPort *in, uint8_t *mad, bool subnet)
  */
 static void step_back(IbSwitch *sw, uint8_t *mad)
 {
-    if (!mad[DR_POINTER]) {
+    unsigned hop = ih_ld(mad, DR_POINTER);
+
+    if (!hop) {
         return;
     }
-    if (--mad[DR_POINTER]) {
-        smp_to_neighbour(sw, mad[DR_PATH_BACK + mad[DR_POINTER]], mad);
+    ih_st(mad, DR_POINTER, --hop);
+    if (hop) {
+        smp_to_neighbour(sw, ih_ld(mad, DR_PATH_BACK(hop)), mad);
     } else {
-        smp_to_lid(sw, lduw_be_p(mad + DR_SLID), mad);
+        smp_to_lid(sw, ih_ld(mad, DR_SLID), mad);
     }
 }
 
 static void step_out(IbSwitchPort *in, uint16_t slid, uint8_t *mad)
 {
-    unsigned hop = mad[DR_POINTER], count = mad[DR_COUNT];
-    uint16_t dlid = lduw_be_p(mad + DR_DLID);
+    unsigned hop = ih_ld(mad, DR_POINTER), count = ih_ld(mad, DR_COUNT);
+    uint16_t dlid = ih_ld(mad, DR_DLID);
 
     if (hop <= count) {
         if (hop) {
-            mad[DR_PATH_BACK + hop] = in->number;
+            ih_st(mad, DR_PATH_BACK(hop), in->number);
         }
-        mad[DR_POINTER]++;
+        ih_st(mad, DR_POINTER, hop + 1);
     }
 
     if (hop < count) {
-        smp_to_neighbour(in->sw, mad[DR_PATH_OUT + hop + 1], mad);
+        smp_to_neighbour(in->sw, ih_ld(mad, DR_PATH_OUT(hop + 1)), mad);
     } else if (dlid != IB_LID_PERMISSIVE && dlid != ib_switch_lid(in->sw)) {
         smp_to_lid(in->sw, dlid, mad);
     } else if (answer(in, mad, true)) {
-        mad[MAD_STATUS] |= RETURNING;
+        ih_st(mad, DR_RETURNING, 1);
         if (hop > count) {
             smp_to_lid(in->sw, slid, mad);
         } else {
@@ -117,14 +111,15 @@ static void step_out(IbSwitchPort *in, uint16_t slid, uint8_t *mad)
 
 static void receive_smp(IbSwitchPort *in, uint16_t slid, uint8_t *mad)
 {
-    if (mad[MAD_CLASS] == CLASS_SUBNET) {
+    if (ih_ld(mad, MAD_CLASS) == CLASS_SUBNET) {
         if (answer(in, mad, true)) {
             smp_to_lid(in->sw, slid, mad);
         }
-    } else if (mad[MAD_CLASS] != CLASS_DIRECTED || mad[DR_COUNT] > MAX_HOPS ||
-               mad[DR_POINTER] > mad[DR_COUNT] + 1) {
+    } else if (ih_ld(mad, MAD_CLASS) != CLASS_DIRECTED ||
+               ih_ld(mad, DR_COUNT) > MAX_HOPS ||
+               ih_ld(mad, DR_POINTER) > ih_ld(mad, DR_COUNT) + 1) {
         in->counters[IH_VL15_DROPS]++;
-    } else if (mad[MAD_STATUS] & RETURNING) {
+    } else if (ih_ld(mad, DR_RETURNING)) {
         step_back(in->sw, mad);
     } else {
         step_out(in, slid, mad);
@@ -172,7 +167,7 @@ void ib_switch_receive_mad(IbSwitchPort *in, const IbPacket *p)
 /* A new transaction, so that the repression of an older one cannot end it. */
 void ib_switch_trap_link_change(IbSwitch *sw)
 {
-    if (lduw_be_p(sw->ports[0].info + PI_SM_LID)) {
+    if (ih_ld(sw->ports[0].info, PI_SM_LID)) {
         sw->trap_tid++;
         timer_mod(sw->trap_timer, qemu_clock_get_ms(QEMU_CLOCK_VIRTUAL));
     }
@@ -181,21 +176,14 @@ void ib_switch_trap_link_change(IbSwitch *sw)
 void ib_switch_trap_timer(void *opaque)
 {
     IbSwitch *sw = opaque;
-    uint8_t mad[IH_MAD_BYTES] = {
-        [MAD_BASE_VERSION] = 1,
-        [MAD_CLASS] = CLASS_SUBNET,
-        [MAD_CLASS_VERSION] = 1,
-        [MAD_METHOD] = MAD_TRAP,
-    };
-    uint8_t *notice = mad + MAD_DATA;
+    uint8_t mad[IH_MAD_BYTES] = { };
+    uint8_t *notice = mad + MAD_DATA.offset;
 
-    stq_be_p(mad + MAD_TID, sw->trap_tid);
-    stw_be_p(mad + MAD_ATTRIBUTE, ATTR_NOTICE);
-    stl_be_p(notice, 0x81000002);       /* generic, urgent, from a switch */
-    stw_be_p(notice + 4, TRAP_LINK_CHANGED);
-    stw_be_p(notice + 6, ib_switch_lid(sw));
-    stw_be_p(notice + 10, ib_switch_lid(sw));
-    smp_to_lid(sw, lduw_be_p(sw->ports[0].info + PI_SM_LID), mad);
+    ib_store_trap_header(mad, sw->trap_tid);
+    ib_store_notice(notice, NOTICE_URGENT, NODE_SWITCH, TRAP_LINK_CHANGED,
+                    ib_switch_lid(sw));
+    ih_st(notice, NOTICE_SWITCH_LID, ib_switch_lid(sw));
+    smp_to_lid(sw, ih_ld(sw->ports[0].info, PI_SM_LID), mad);
     timer_mod(sw->trap_timer,
               qemu_clock_get_ms(QEMU_CLOCK_VIRTUAL) + TRAP_REPEAT_MS);
 }

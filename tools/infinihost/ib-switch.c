@@ -29,7 +29,7 @@ typedef struct Arrival {
 
 unsigned ib_switch_route(const IbSwitch *sw, uint16_t dlid)
 {
-    if (!dlid || dlid > lduw_be_p(sw->info + SI_LINEAR_TOP) ||
+    if (!dlid || dlid > ih_ld(sw->info, SI_LINEAR_TOP) ||
         sw->routes[dlid] > sw->port_count) {
         return SW_NO_ROUTE;
     }
@@ -47,7 +47,7 @@ static void transmit(IbSwitchPort *out, const uint8_t *wire, size_t size)
     bool management = wire[0] >> 4 == IB_VL_MANAGEMENT;
 
     if (out->state < (management ? IH_PORT_INIT : IH_PORT_ACTIVE) ||
-        !fits(size, out->info[PI_MTU_SM_SL] >> 4)) {
+        !fits(size, ih_ld(out->info, PI_NEIGHBOUR_MTU))) {
         out->counters[IH_SEND_DISCARDS]++;
         return;
     }
@@ -170,7 +170,7 @@ static void plug_receive(IbPlug *plug, const uint8_t *wire, size_t size)
     arrival->size = size;
     memcpy(arrival->wire, wire, size);
     if (!ib_packet_parse(&arrival->packet, arrival->wire, size) ||
-        !fits(size, in->info[PI_MTU_CAP] & 0xf)) {
+        !fits(size, ih_ld(in->info, PI_MTU_CAP))) {
         in->counters[IH_RECEIVE_ERRORS]++;
         return;
     }
@@ -203,7 +203,7 @@ static void plug_link_changed(IbPlug *plug)
         port->state = IH_PORT_DOWN;
         port->counters[IH_LINK_DOWNS]++;
     }
-    port->sw->info[SI_LIFE_AND_CHANGE] |= SI_PORT_STATE_CHANGED;
+    ih_st(port->sw->info, SI_PORT_STATE_CHANGED, 1);
     ib_switch_trap_link_change(port->sw);
     qemu_bh_schedule(port->sw->pump);
 }

@@ -17,16 +17,6 @@ OBJECT_DECLARE_SIMPLE_TYPE(IbSwitch, IB_SWITCH)
 #define SW_GROUPS       1024
 #define SW_NO_ROUTE     0xff
 
-/* Byte offsets in SwitchInfo */
-enum {
-    SI_LINEAR_CAP = 0,
-    SI_MULTICAST_CAP = 4,
-    SI_LINEAR_TOP = 6,
-    SI_LIFE_AND_CHANGE = 11,
-};
-
-#define SI_PORT_STATE_CHANGED 0x04
-
 /* Port 0 has no cable: it is where the switch's own agents live. */
 typedef struct IbSwitchPort {
     IbSwitch *sw;
@@ -63,7 +53,7 @@ struct IbSwitch {
 
 static inline uint16_t ib_switch_lid(const IbSwitch *sw)
 {
-    return lduw_be_p(sw->ports[0].info + PI_LID);
+    return ih_ld(sw->ports[0].info, PI_LID);
 }
 
 /* ib-switch.c: returns SW_NO_ROUTE or a port that exists */

@@ -3,15 +3,15 @@
 
 #include "qemu/osdep.h"
 #include "qp.h"
-
-enum { NOTICE_SECURITY = 2, NOTICE_INFORMATIONAL = 4 };
+#include "layout/port.h"
 
 #define SKIP_MKEY_CHECK BIT(0)
 #define TRAP_REPEAT_NS  (2 * NANOSECONDS_PER_SECOND)
 
 static const struct {
     uint16_t number;
-    uint8_t type, violations;
+    uint8_t type;
+    IhField violations;
 } trap_kinds[IH_TRAP_KINDS] = {
     [IH_TRAP_CAPABILITIES] = { 144, NOTICE_INFORMATIONAL },
     [IH_TRAP_SYSTEM_GUID] = { 145, NOTICE_INFORMATIONAL },
@@ -23,12 +23,7 @@ static const struct {
 /* The firmware hands a trap to QP0, and the driver sends it on. */
 static void deliver_trap(IhPort *port, const IhTrap *trap)
 {
-    uint8_t mad[IH_MAD_BYTES] = {
-        [MAD_BASE_VERSION] = 1,
-        [MAD_CLASS] = CLASS_SUBNET,
-        [MAD_CLASS_VERSION] = 1,
-        [MAD_METHOD] = MAD_TRAP,
-    };
+    uint8_t mad[IH_MAD_BYTES] = { };
     IbPacket p = {
         .vl = IB_VL_MANAGEMENT,
         .dlid = ih_port_lid(port),
@@ -37,10 +32,9 @@ static void deliver_trap(IhPort *port, const IhTrap *trap)
         .length = sizeof(mad),
     };
 
-    stq_be_p(mad + MAD_TID, trap->tid);
-    stw_be_p(mad + MAD_ATTRIBUTE, ATTR_NOTICE);
-    memcpy(mad + MAD_MKEY, port->info + PI_MKEY, 8);
-    memcpy(mad + MAD_DATA, trap->notice, sizeof(trap->notice));
+    ib_store_trap_header(mad, trap->tid);
+    ih_st64(mad, MAD_MKEY, ih_ld64(port->info, PI_MKEY));
+    memcpy(mad + MAD_DATA.offset, trap->notice, sizeof(trap->notice));
     ih_qps_deliver(port, &p);
 }
 
@@ -65,20 +59,19 @@ void ih_trap_timer(void *opaque)
 /* @notice has the details.  A violation waits until the last is repressed. */
 static void raise_trap(IhPort *port, IhTrapKind kind, uint8_t *notice)
 {
-    unsigned violations = trap_kinds[kind].violations;
+    IhField violations = trap_kinds[kind].violations;
     IhTrap *trap = &port->traps[kind];
 
-    if (violations) {
-        stw_be_p(port->info + violations,
-                 MIN(lduw_be_p(port->info + violations) + 1, UINT16_MAX));
+    if (violations.width) {
+        ih_st(port->info, violations,
+              MIN(ih_ld(port->info, violations) + 1, UINT16_MAX));
     }
-    if (port->state == IH_PORT_DOWN || !lduw_be_p(port->info + PI_SM_LID) ||
-        (violations && trap->tid)) {
+    if (port->state == IH_PORT_DOWN || !ih_ld(port->info, PI_SM_LID) ||
+        (violations.width && trap->tid)) {
         return;
     }
-    stl_be_p(notice, (0x80u | trap_kinds[kind].type) << 24 | 1);
-    stw_be_p(notice + 4, trap_kinds[kind].number);
-    stw_be_p(notice + 6, ih_port_lid(port));
+    ib_store_notice(notice, trap_kinds[kind].type, NODE_ADAPTER,
+                    trap_kinds[kind].number, ih_port_lid(port));
     memcpy(trap->notice, notice, sizeof(trap->notice));
     trap->tid = ++port->last_trap_tid;
     trap->due = ih_now();
@@ -89,11 +82,11 @@ void ih_trap_change(IhPort *port, IhTrapKind kind)
 {
     uint8_t notice[IH_SMP_BYTES] = { };
 
-    stw_be_p(notice + 12, ih_port_lid(port));
+    ih_st(notice, NOTICE_LID, ih_port_lid(port));
     if (kind == IH_TRAP_CAPABILITIES) {
-        memcpy(notice + 16, port->info + PI_CAPABILITIES, 4);
+        ih_st(notice, NOTICE_CAPABILITIES, ih_ld(port->info, PI_CAPABILITIES));
     } else {
-        stq_be_p(notice + 16, port->card->system_guid);
+        ih_st64(notice, NOTICE_SYSTEM_GUID, port->card->system_guid);
     }
     raise_trap(port, kind, notice);
 }
@@ -102,13 +95,15 @@ void ih_trap_bad_key(IhPort *port, IhTrapKind kind, const IbPacket *p)
 {
     uint8_t notice[IH_SMP_BYTES] = { };
 
-    stw_be_p(notice + 12, p->slid);
-    stw_be_p(notice + 14, p->dlid);
-    stl_be_p(notice + 16, kind == IH_TRAP_PKEY ? p->pkey : p->qkey);
-    stl_be_p(notice + 20, (uint32_t)p->sl << 28 | p->src_qp);
-    stl_be_p(notice + 24, p->dest_qp);
+    ih_st(notice, NOTICE_LID, p->slid);
+    ih_st(notice, NOTICE_DLID, p->dlid);
+    ih_st(notice, NOTICE_KEY, kind == IH_TRAP_PKEY ? p->pkey : p->qkey);
+    ih_st(notice, NOTICE_SL, p->sl);
+    ih_st(notice, NOTICE_SOURCE_QPN, p->src_qp);
+    ih_st(notice, NOTICE_DEST_QPN, p->dest_qp);
     if (p->global) {
-        memcpy(notice + 28, p->grh + IB_GRH_SGID, 2 * IB_GID_BYTES);
+        memcpy(notice + NOTICE_GIDS.offset, p->grh + IB_GRH_SGID,
+               NOTICE_GIDS.bytes);
     }
     raise_trap(port, kind, notice);
 }
@@ -116,7 +111,7 @@ void ih_trap_bad_key(IhPort *port, IhTrapKind kind, const IbPacket *p)
 static void repress_trap(IhPort *port, const uint8_t *mad)
 {
     /* The MAD layer of a host claims the upper half of a TID. */
-    uint32_t tid = ldl_be_p(mad + MAD_TID + 4);
+    uint32_t tid = ih_ld(mad, MAD_TID_LOW);
 
     for (int kind = 0; kind < IH_TRAP_KINDS; kind++) {
         if (port->traps[kind].tid == tid) {
@@ -127,44 +122,45 @@ static void repress_trap(IhPort *port, const uint8_t *mad)
 
 static void mkey_violated(IhPort *port, const uint8_t *mad, uint16_t slid)
 {
-    unsigned lease = lduw_be_p(port->info + PI_MKEY_LEASE);
-    uint8_t notice[IH_SMP_BYTES] = { [16] = mad[MAD_METHOD] };
+    unsigned lease = ih_ld(port->info, PI_MKEY_LEASE);
+    uint8_t notice[IH_SMP_BYTES] = { };
 
     if (lease && !port->mkey_expiry) {
         port->mkey_expiry = ih_now() + lease * NANOSECONDS_PER_SECOND;
     }
-    stw_be_p(notice + 12, slid);
-    memcpy(notice + 18, mad + MAD_ATTRIBUTE, 2);
-    memcpy(notice + 20, mad + MAD_MODIFIER, 4);
-    memcpy(notice + 24, mad + MAD_MKEY, 8);
+    ih_st(notice, NOTICE_LID, slid);
+    ih_st(notice, NOTICE_METHOD, ih_ld(mad, MAD_METHOD));
+    ih_st(notice, NOTICE_ATTRIBUTE, ih_ld(mad, MAD_ATTRIBUTE));
+    ih_st(notice, NOTICE_MODIFIER, ih_ld(mad, MAD_MODIFIER));
+    ih_st64(notice, NOTICE_MKEY, ih_ld64(mad, MAD_MKEY));
     raise_trap(port, IH_TRAP_MKEY, notice);
 }
 
 /* How far the M_Key protects the port from this MAD: 0 to 3, or -1 for not */
 static int mkey_protection(IhPort *port, const uint8_t *mad)
 {
-    uint64_t mkey = ldq_be_p(port->info + PI_MKEY);
+    uint64_t mkey = ih_ld64(port->info, PI_MKEY);
 
     if (port->mkey_expiry && ih_now() >= port->mkey_expiry) {
-        port->info[PI_PROTECT_LMC] &= 0x3f;
+        ih_st(port->info, PI_MKEY_PROTECTION, 0);
         port->mkey_expiry = 0;
     }
-    if (!mkey || mkey == ldq_be_p(mad + MAD_MKEY)) {
+    if (!mkey || mkey == ih_ld64(mad, MAD_MKEY)) {
         port->mkey_expiry = 0;
         return -1;
     }
-    return port->info[PI_PROTECT_LMC] >> 6;
+    return ih_ld(port->info, PI_MKEY_PROTECTION);
 }
 
 static uint16_t port_counters(IhCard *s, uint8_t *data, bool set)
 {
-    IhPort *port = ih_port(s, data[1]);
+    IhPort *port = ih_port(s, ih_ld(data, PC_PORT));
 
     if (!port) {
         return MAD_BAD_VALUE;
     }
     for (int i = 0; i < IH_PORT_COUNTERS; i++) {
-        if (set && (lduw_be_p(data + 2) & BIT(i))) {
+        if (set && (ih_ld(data, PC_COUNTER_SELECT) & BIT(i))) {
             port->counters[i] = 0;
         }
     }
@@ -174,12 +170,12 @@ static uint16_t port_counters(IhCard *s, uint8_t *data, bool set)
 
 static uint16_t pma_handle(IhCard *s, uint8_t *mad)
 {
-    const size_t selectors = 4;
-    uint8_t *data = mad + MAD_DATA;
-    bool set = mad[MAD_METHOD] == MAD_SET;
-    unsigned attribute = lduw_be_p(mad + MAD_ATTRIBUTE);
+    const size_t selectors = PC_SELECTORS.bytes;
+    uint8_t *data = mad + MAD_DATA.offset;
+    bool set = ih_ld(mad, MAD_METHOD) == MAD_SET;
+    unsigned attribute = ih_ld(mad, MAD_ATTRIBUTE);
 
-    memset(data + selectors, 0, IH_MAD_BYTES - MAD_DATA - selectors);
+    memset(data + selectors, 0, MAD_DATA.bytes - selectors);
     if (attribute == ATTR_PORT_COUNTERS) {
         return port_counters(s, data, set);
     }
@@ -187,28 +183,30 @@ static uint16_t pma_handle(IhCard *s, uint8_t *mad)
     if (attribute != ATTR_CLASS_PORT_INFO || set) {
         return MAD_BAD_ATTRIBUTE;
     }
-    data[0] = data[1] = 1;
-    data[7] = 18;               /* response time: about a second */
+    ih_st(data, CPI_BASE_VERSION, 1);
+    ih_st(data, CPI_CLASS_VERSION, 1);
+    ih_st(data, CPI_RESPONSE_TIME, 18);     /* about a second */
     return 0;
 }
 
 IhStatus ih_mad_ifc(IhCard *s, IhCommand *c)
 {
-    IhPort *port = ih_port(s, c->in_modifier & 0xff);
+    unsigned number = ih_extract(c->in_modifier, MAD_IFC_PORT);
+    IhPort *port = ih_port(s, number);
     uint8_t *mad = memcpy(c->out, c->in, IH_MAD_BYTES);
-    unsigned class = mad[MAD_CLASS], method = mad[MAD_METHOD];
+    unsigned class = ih_ld(mad, MAD_CLASS), method = ih_ld(mad, MAD_METHOD);
     bool smp = class == CLASS_SUBNET || class == CLASS_DIRECTED;
     int protection = -1;
     uint16_t status;
 
     if (!port) {
-        return ih_bad_parameter(s, c, "port %u", c->in_modifier & 0xff);
+        return ih_bad_parameter(s, c, "port %u", number);
     }
     if (smp && !(c->op_modifier & SKIP_MKEY_CHECK)) {
         protection = mkey_protection(port, mad);
     }
     if (protection >= (method == MAD_GET ? 2 : 0)) {
-        mkey_violated(port, mad, c->in_modifier >> 16);
+        mkey_violated(port, mad, ih_extract(c->in_modifier, MAD_IFC_SLID));
         return IH_MAD_DROPPED;
     }
     if (smp && method == MAD_TRAP_REPRESS) {
@@ -216,7 +214,8 @@ IhStatus ih_mad_ifc(IhCard *s, IhCommand *c)
         return IH_OK;
     }
 
-    if (mad[MAD_BASE_VERSION] != 1 || mad[MAD_CLASS_VERSION] != 1) {
+    if (ih_ld(mad, MAD_BASE_VERSION) != 1 ||
+        ih_ld(mad, MAD_CLASS_VERSION) != 1) {
         status = MAD_BAD_VERSION;
     } else if (method != MAD_GET && method != MAD_SET) {
         status = MAD_BAD_METHOD;
@@ -225,10 +224,10 @@ IhStatus ih_mad_ifc(IhCard *s, IhCommand *c)
                  class == CLASS_PERFORMANCE ? pma_handle(s, mad) :
                  MAD_BAD_ATTRIBUTE;
     }
-    if (protection == 1 && lduw_be_p(mad + MAD_ATTRIBUTE) == ATTR_PORT_INFO) {
-        stq_be_p(mad + MAD_DATA + PI_MKEY, 0);
+    if (protection == 1 && ih_ld(mad, MAD_ATTRIBUTE) == ATTR_PORT_INFO) {
+        ih_st64(mad + MAD_DATA.offset, PI_MKEY, 0);
     }
-    mad[MAD_METHOD] = MAD_GET_RESPONSE;
-    stw_be_p(mad + MAD_STATUS, status);
+    ih_st(mad, MAD_METHOD, MAD_GET_RESPONSE);
+    ih_st(mad, MAD_STATUS, status);
     return IH_OK;
 }

@@ -4,6 +4,8 @@
 #include "qemu/osdep.h"
 #include "ib-capture.h"
 #include "qp.h"
+#include "layout/port.h"
+#include "layout/qp.h"
 
 #define CAPABILITIES    0x02500a68
 #define WIDTHS_1X_4X    3
@@ -44,11 +46,14 @@ static void set_caps(IhPort *port, unsigned mtu, unsigned widths, unsigned vls)
 {
     uint8_t *info = port->info;
 
-    info[PI_WIDTH_ENABLED] = info[PI_WIDTH_SUPPORTED] = widths;
-    info[PI_WIDTH_ACTIVE] = pow2floor(widths);
-    info[PI_MTU_CAP] = mtu;
-    info[PI_MTU_SM_SL] = deposit32(info[PI_MTU_SM_SL], 4, 4, MIN(mtu, 2));
-    info[PI_VL_CAP] = info[PI_OPERATIONAL_VLS] = (ctz32(vls) + 1) << 4;
+    ih_st(info, PI_WIDTH_ENABLED, widths);
+    ih_st(info, PI_WIDTH_SUPPORTED, widths);
+    ih_st(info, PI_WIDTH_ACTIVE, pow2floor(widths));
+    ih_st(info, PI_INIT_TYPE_REPLY, 0);
+    ih_st(info, PI_MTU_CAP, mtu);
+    ih_st(info, PI_NEIGHBOUR_MTU, MIN(mtu, 2));
+    ih_st(info, PI_VL_CAP, ctz32(vls) + 1);
+    ih_st(info, PI_OPERATIONAL_VLS, ctz32(vls) + 1);
 }
 
 void ih_port_reset(IhPort *port)
@@ -61,16 +66,17 @@ void ih_port_reset(IhPort *port)
     port->state = IH_PORT_DOWN;
 
     memset(port->info, 0, sizeof(port->info));
-    stq_be_p(info + PI_PREFIX, IB_DEFAULT_PREFIX);
-    stl_be_p(info + PI_CAPABILITIES, CAPABILITIES);
+    ih_st64(info, PI_PREFIX, IB_DEFAULT_PREFIX);
+    ih_st(info, PI_CAPABILITIES, CAPABILITIES);
     set_caps(port, ih_mtu_limit(s), WIDTHS_1X_4X, s->chip->data_vls);
-    info[PI_STATE] = 0x10;          /* SDR is supported */
-    info[PI_SPEED] = 0x11;          /* and active, and enabled */
-    info[PI_PHYSICAL] = 2;          /* a link that goes down polls */
-    info[PI_ARBITRATION_HIGH] = sizeof(port->arbitration[0]) / 2;
-    info[PI_ARBITRATION_LOW] = sizeof(port->arbitration[0]) / 2;
-    info[PI_GUID_CAP] = IH_GIDS;
-    info[PI_RESPONSE_TIME] = 16;
+    ih_st(info, PI_SPEED_SUPPORTED, SPEED_SDR);
+    ih_st(info, PI_SPEED_ACTIVE, SPEED_SDR);
+    ih_st(info, PI_SPEED_ENABLED, SPEED_SDR);
+    ih_st(info, PI_LINK_DOWN_DEFAULT, PHYS_POLLING);
+    ih_st(info, PI_ARBITRATION_HIGH, sizeof(port->arbitration[0]) / 2);
+    ih_st(info, PI_ARBITRATION_LOW, sizeof(port->arbitration[0]) / 2);
+    ih_st(info, PI_GUID_CAP, IH_GIDS);
+    ih_st(info, PI_RESPONSE_TIME, 16);
 
     memset(port->guids, 0, sizeof(port->guids));
     port->guids[0] = s->guid + port->number;
@@ -95,7 +101,7 @@ static bool owns_gid(const IhPort *port, const uint8_t *gid)
     uint64_t prefix = ldq_be_p(gid), guid = ldq_be_p(gid + 8);
 
     if (prefix != IB_DEFAULT_PREFIX &&
-        prefix != ldq_be_p(port->info + PI_PREFIX)) {
+        prefix != ih_ld64(port->info, PI_PREFIX)) {
         return false;
     }
     for (int i = 0; i < IH_GIDS; i++) {
@@ -112,8 +118,8 @@ static bool owns_gid(const IhPort *port, const uint8_t *gid)
  */
 static bool source_acceptable(const IbPacket *p, bool management)
 {
-    return p->slid || (management && p->length > MAD_METHOD &&
-                       p->payload[MAD_METHOD] != MAD_TRAP);
+    return p->slid || (management && p->length > MAD_METHOD.offset &&
+                       ih_ld(p->payload, MAD_METHOD) != MAD_TRAP);
 }
 
 static bool dispatch(IhPort *port, const IbPacket *p)
@@ -154,7 +160,7 @@ static void plug_receive(IbPlug *plug, const uint8_t *wire, size_t size)
     port->counters[IH_PACKETS_IN]++;
     port->counters[IH_DWORDS_IN] += size / 4;
     if (!ib_packet_parse(&p, wire, size) ||
-        p.length > ib_mtu_bytes(port->info[PI_MTU_CAP] & 0xf)) {
+        p.length > ib_mtu_bytes(ih_ld(port->info, PI_MTU_CAP))) {
         port->counters[IH_RECEIVE_ERRORS]++;
         ih_count(port->card, IH_PACKETS_DROPPED);
     } else if (p.vl != IB_VL_MANAGEMENT && port->state < IH_PORT_ARMED) {
@@ -182,7 +188,7 @@ void ih_port_send_wire(IhPort *port, const IbPacket *p, const uint8_t *wire,
         ih_count(s, IH_PACKETS_RECEIVED);
     }
     if (port->state < (management ? IH_PORT_INIT : IH_PORT_ACTIVE) ||
-        p->length > ib_mtu_bytes(port->info[PI_MTU_SM_SL] >> 4)) {
+        p->length > ib_mtu_bytes(ih_ld(port->info, PI_NEIGHBOUR_MTU))) {
         port->counters[IH_SEND_DISCARDS]++;
         ih_count(s, IH_PACKETS_DROPPED);
         return;
@@ -214,18 +220,19 @@ void ih_port_send(IhPort *port, const IbPacket *p)
 /* A QP's path and an address vector agree on the fields that are read here. */
 void ih_port_address(IhPort *port, const uint8_t *path, IbPacket *p)
 {
-    p->dlid = ih_get(path, 0x04, 15, 0);
-    p->slid = ih_port_source_lid(port, ih_get(path, 0x04, 22, 16));
-    p->sl = ih_get(path, 0x0c, 31, 28);
+    p->dlid = ih_ld(path, PATH_DLID);
+    p->slid = ih_port_source_lid(port, ih_ld(path, PATH_SOURCE_BITS));
+    p->sl = ih_ld(path, PATH_SL);
     p->vl = extract64(ldq_be_p(port->sl_to_vl), 60 - 4 * p->sl, 4);
-    p->global = ih_bit(path, 0x04, 23);
+    p->global = ih_ld(path, PATH_HAS_GRH);
     if (p->global) {
-        stl_be_p(p->grh, 6 << 28 | ih_get(path, 0x0c, 27, 0));
-        p->grh[7] = ih_get(path, 0x08, 7, 0);
-        memcpy(p->grh + IB_GRH_SGID, port->info + PI_PREFIX, 8);
+        stl_be_p(p->grh, 6 << 28 | ih_ld(path, PATH_CLASS_AND_FLOW));
+        p->grh[7] = ih_ld(path, PATH_HOP_LIMIT);
+        memcpy(p->grh + IB_GRH_SGID, port->info + PI_PREFIX.offset,
+               PI_PREFIX.bytes);
         stq_be_p(p->grh + IB_GRH_SGID + 8,
-                 port->guids[ih_get(path, 0x08, 21, 16) % IH_GIDS]);
-        memcpy(p->grh + IB_GRH_DGID, path + 0x10, IB_GID_BYTES);
+                 port->guids[ih_ld(path, PATH_GID_INDEX) % IH_GIDS]);
+        memcpy(p->grh + IB_GRH_DGID, path + PATH_DGID.offset, IB_GID_BYTES);
     }
 }
 
@@ -270,11 +277,11 @@ void ih_port_unrealize(IhPort *port)
 IhStatus ih_init_ib(IhCard *s, IhCommand *c)
 {
     IhPort *port = ih_port(s, c->in_modifier);
-    unsigned mtu = ih_get(c->in, 0x00, 15, 12);
-    unsigned widths = ih_get(c->in, 0x00, 11, 8);
-    unsigned vls = ih_get(c->in, 0x00, 7, 4);
-    unsigned gids = ih_get(c->in, 0x04, 15, 0);
-    unsigned pkeys = ih_get(c->in, 0x08, 15, 0);
+    unsigned mtu = ih_ld(c->in, INIT_IB_MTU);
+    unsigned widths = ih_ld(c->in, INIT_IB_WIDTHS);
+    unsigned vls = ih_ld(c->in, INIT_IB_DATA_VLS);
+    unsigned gids = ih_ld(c->in, INIT_IB_GIDS);
+    unsigned pkeys = ih_ld(c->in, INIT_IB_PKEYS);
 
     if (!port) {
         return ih_bad_parameter(s, c, "port %u", c->in_modifier);
@@ -287,15 +294,15 @@ IhStatus ih_init_ib(IhCard *s, IhCommand *c)
                                 pkeys);
     }
     set_caps(port, s->sw.ignore_mtu_cap ? ih_mtu_limit(s) : mtu, widths, vls);
-    port->info[PI_GUID_CAP] = gids;
-    if (ih_bit(c->in, 0x00, 16)) {
-        port->guids[0] = ldq_be_p(c->in + 0x10);
+    ih_st(port->info, PI_GUID_CAP, gids);
+    if (ih_ld(c->in, INIT_IB_HAS_PORT_GUID)) {
+        port->guids[0] = ih_ld64(c->in, INIT_IB_PORT_GUID);
     }
-    if (ih_bit(c->in, 0x00, 17)) {
-        s->node_guid = ldq_be_p(c->in + 0x18);
+    if (ih_ld(c->in, INIT_IB_HAS_NODE_GUID)) {
+        s->node_guid = ih_ld64(c->in, INIT_IB_NODE_GUID);
     }
-    if (ih_bit(c->in, 0x00, 18)) {
-        s->system_guid = ldq_be_p(c->in + 0x20);
+    if (ih_ld(c->in, INIT_IB_HAS_SYSTEM_GUID)) {
+        s->system_guid = ih_ld64(c->in, INIT_IB_SYSTEM_GUID);
     }
     port->open = true;
     port->disabled = false;
@@ -322,15 +329,17 @@ IhStatus ih_set_ib(IhCard *s, IhCommand *c)
     if (!port) {
         return ih_bad_parameter(s, c, "port %u", c->in_modifier);
     }
-    if (ih_bit(c->in, 0x00, 0)) {
-        stw_be_p(port->info + PI_QKEY_VIOLATIONS, 0);
+    if (ih_ld(c->in, SET_IB_CLEAR_QKEY_COUNT)) {
+        ih_st(port->info, PI_QKEY_VIOLATIONS, 0);
     }
-    if (memcmp(port->info + PI_CAPABILITIES, c->in + 0x04, 4)) {
-        memcpy(port->info + PI_CAPABILITIES, c->in + 0x04, 4);
+    if (ih_ld(port->info, PI_CAPABILITIES) !=
+        ih_ld(c->in, SET_IB_CAPABILITIES)) {
+        ih_st(port->info, PI_CAPABILITIES, ih_ld(c->in, SET_IB_CAPABILITIES));
         ih_trap_change(port, IH_TRAP_CAPABILITIES);
     }
-    if (ih_bit(c->in, 0x00, 18) && s->system_guid != ldq_be_p(c->in + 0x08)) {
-        s->system_guid = ldq_be_p(c->in + 0x08);
+    if (ih_ld(c->in, SET_IB_HAS_SYSTEM_GUID) &&
+        s->system_guid != ih_ld64(c->in, SET_IB_SYSTEM_GUID)) {
+        s->system_guid = ih_ld64(c->in, SET_IB_SYSTEM_GUID);
         ih_trap_change(port, IH_TRAP_SYSTEM_GUID);
     }
     return IH_OK;

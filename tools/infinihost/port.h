@@ -53,12 +53,12 @@ typedef struct IhPort {
 
 static inline uint16_t ih_port_lid(const IhPort *port)
 {
-    return lduw_be_p(port->info + PI_LID);
+    return ih_ld(port->info, PI_LID);
 }
 
 static inline uint16_t ih_port_path_mask(const IhPort *port)
 {
-    return (1 << (port->info[PI_PROTECT_LMC] & 7)) - 1;
+    return (1 << ih_ld(port->info, PI_LMC)) - 1;
 }
 
 static inline uint16_t ih_port_source_lid(const IhPort *port, unsigned path)

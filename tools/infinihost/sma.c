@@ -9,75 +9,76 @@
 #define PKEYS_PER_BLOCK 32
 #define ALL_WIDTHS      0xff
 #define ALL_SPEEDS      0xf
-#define REREGISTER      0x80
 
-/* The bits of PortInfo that a Set simply stores */
-static const uint8_t port_info_writable[IH_SMP_BYTES] = {
-    [PI_MKEY ... PI_SM_LID + 1] = 0xff,
-    [PI_MKEY_LEASE ... PI_MKEY_LEASE + 1] = 0xff,
-    [PI_PROTECT_LMC] = 0xc7,
-    [PI_MTU_SM_SL] = 0xff,
-    [PI_VL_HIGH_LIMIT] = 0xff,
-    [PI_MTU_CAP] = 0xf0,
-    [PI_MKEY_VIOLATIONS ... PI_QKEY_VIOLATIONS + 1] = 0xff,
-    [PI_SUBNET_TIMEOUT] = 0x1f,
-    [PI_THRESHOLDS] = 0xff,
+/* The fields of PortInfo that a Set simply stores */
+static const IhField port_info_writable[] = {
+    PI_MKEY, PI_PREFIX, PI_LID, PI_SM_LID, PI_MKEY_LEASE, PI_MKEY_PROTECTION,
+    PI_LMC, PI_NEIGHBOUR_MTU, PI_SM_SL, PI_VL_HIGH_LIMIT, PI_INIT_TYPE_REPLY,
+    PI_MKEY_VIOLATIONS, PI_PKEY_VIOLATIONS, PI_QKEY_VIOLATIONS,
+    PI_SUBNET_TIMEOUT, PI_THRESHOLDS, { }
 };
 
 static void node_info(IhPort *port, uint8_t *data)
 {
     IhCard *s = port->card;
 
-    data[0] = data[1] = data[2] = 1;
-    data[3] = s->chip->ports;
-    stq_be_p(data + 4, s->system_guid);
-    stq_be_p(data + 12, s->node_guid);
-    stq_be_p(data + 20, port->guids[0]);
-    stw_be_p(data + 28, IH_PKEYS);
-    stw_be_p(data + 30, ih_device_id(s));
-    stl_be_p(data + 32, s->chip->node_revision);
-    stl_be_p(data + 36, port->number << 24 | IH_OUI);
+    ih_st(data, NI_BASE_VERSION, 1);
+    ih_st(data, NI_CLASS_VERSION, 1);
+    ih_st(data, NI_NODE_TYPE, NODE_ADAPTER);
+    ih_st(data, NI_PORTS, s->chip->ports);
+    ih_st64(data, NI_SYSTEM_GUID, s->system_guid);
+    ih_st64(data, NI_NODE_GUID, s->node_guid);
+    ih_st64(data, NI_PORT_GUID, port->guids[0]);
+    ih_st(data, NI_PKEYS, IH_PKEYS);
+    ih_st(data, NI_DEVICE, ih_device_id(s));
+    ih_st(data, NI_REVISION, s->chip->node_revision);
+    ih_st(data, NI_LOCAL_PORT, port->number);
+    ih_st(data, NI_VENDOR, IH_OUI);
 }
 
 static bool port_info_acceptable(const IhPort *port, const uint8_t *want)
 {
     const uint8_t *info = port->info;
-    unsigned state = want[PI_STATE] & 0xf, width = want[PI_WIDTH_ENABLED];
-    unsigned speed = want[PI_SPEED] & 0xf, mtu = want[PI_MTU_SM_SL] >> 4;
+    unsigned state = ih_ld(want, PI_STATE);
+    unsigned width = ih_ld(want, PI_WIDTH_ENABLED);
+    unsigned speed = ih_ld(want, PI_SPEED_ENABLED);
+    unsigned mtu = ih_ld(want, PI_NEIGHBOUR_MTU);
 
     return (state <= IH_PORT_DOWN ||
             (state >= IH_PORT_ARMED && state <= IH_PORT_ACTIVE &&
              state == port->state + 1)) &&
-           want[PI_PHYSICAL] >> 4 <= PHYS_DISABLED &&
-           (want[PI_PHYSICAL] & 0xf) <= PHYS_POLLING &&
-           (width == ALL_WIDTHS || !(width & ~info[PI_WIDTH_SUPPORTED])) &&
-           (speed == ALL_SPEEDS || speed <= 1) &&
-           mtu >= 1 && mtu <= (info[PI_MTU_CAP] & 0xf) &&
-           want[PI_OPERATIONAL_VLS] >> 4 <= info[PI_VL_CAP] >> 4 &&
-           lduw_be_p(want + PI_LID) < IB_LID_MULTICAST &&
-           lduw_be_p(want + PI_SM_LID) < IB_LID_MULTICAST;
+           ih_ld(want, PI_PHYSICAL) <= PHYS_DISABLED &&
+           ih_ld(want, PI_LINK_DOWN_DEFAULT) <= PHYS_POLLING &&
+           (width == ALL_WIDTHS ||
+            !(width & ~ih_ld(info, PI_WIDTH_SUPPORTED))) &&
+           (speed == ALL_SPEEDS || speed <= SPEED_SDR) &&
+           mtu >= 1 && mtu <= ih_ld(info, PI_MTU_CAP) &&
+           ih_ld(want, PI_OPERATIONAL_VLS) <= ih_ld(info, PI_VL_CAP) &&
+           ih_ld(want, PI_LID) < IB_LID_MULTICAST &&
+           ih_ld(want, PI_SM_LID) < IB_LID_MULTICAST;
 }
 
 /* Stores a field in which 0 means no change. */
-static void update_field(uint8_t *info, const uint8_t *want, unsigned offset,
-                         uint8_t mask)
+static void update_field(uint8_t *info, const uint8_t *want, IhField field)
 {
-    if (want[offset] & mask) {
-        info[offset] = (info[offset] & ~mask) | (want[offset] & mask);
+    if (ih_ld(want, field)) {
+        ih_copy(info, want, field);
     }
 }
 
 static void set_port_info(IhPort *port, const uint8_t *want)
 {
-    unsigned state = want[PI_STATE] & 0xf, physical = want[PI_PHYSICAL] >> 4;
+    unsigned state = ih_ld(want, PI_STATE), physical = ih_ld(want, PI_PHYSICAL);
     uint8_t *info = port->info;
+    unsigned widths = ih_ld(want, PI_WIDTH_ENABLED) &
+                      ih_ld(info, PI_WIDTH_SUPPORTED);
 
-    for (int i = 0; i < IH_SMP_BYTES; i++) {
-        info[i] ^= (info[i] ^ want[i]) & port_info_writable[i];
+    ih_copy_each(info, want, port_info_writable);
+    update_field(info, want, PI_LINK_DOWN_DEFAULT);
+    update_field(info, want, PI_OPERATIONAL_VLS);
+    if (widths) {
+        ih_st(info, PI_WIDTH_ENABLED, widths);
     }
-    update_field(info, want, PI_PHYSICAL, 0x0f);
-    update_field(info, want, PI_OPERATIONAL_VLS, 0xf0);
-    update_field(info, want, PI_WIDTH_ENABLED, info[PI_WIDTH_SUPPORTED]);
 
     if (physical) {
         port->disabled = physical == PHYS_DISABLED;
@@ -103,12 +104,12 @@ static uint16_t port_info(IhPort *arrival, uint32_t number, const uint8_t *want,
         set_port_info(port, want);
     }
     memcpy(data, port->info, IH_SMP_BYTES);
-    data[PI_LOCAL_PORT] = arrival->number;
-    data[PI_STATE] |= port->state;
-    data[PI_PHYSICAL] |= (port->plug.linked ? PHYS_LINK_UP :
-                          port->disabled ? PHYS_DISABLED : PHYS_POLLING) << 4;
+    ih_st(data, PI_LOCAL_PORT, arrival->number);
+    ih_st(data, PI_STATE, port->state);
+    ih_st(data, PI_PHYSICAL, port->plug.linked ? PHYS_LINK_UP :
+                             port->disabled ? PHYS_DISABLED : PHYS_POLLING);
     if (want) {
-        data[PI_SUBNET_TIMEOUT] |= want[PI_SUBNET_TIMEOUT] & REREGISTER;
+        ih_copy(data, want, PI_REREGISTER);
     }
     return acceptable ? 0 : MAD_BAD_VALUE;
 }
@@ -129,9 +130,9 @@ static uint16_t guid_info(IhPort *port, uint32_t block, const uint8_t *want,
         uint64_t *guid = &port->guids[block * GUIDS_PER_BLOCK + i];
 
         if (want && guid != port->guids) {
-            *guid = ldq_be_p(want + 8 * i);
+            *guid = ih_ld64(want, BLOCK_GUID(i));
         }
-        stq_be_p(data + 8 * i, *guid);
+        ih_st64(data, BLOCK_GUID(i), *guid);
     }
     return unsized(port) ? MAD_BAD_VALUE : 0;
 }
@@ -146,9 +147,9 @@ static uint16_t pkey_table(IhPort *port, uint16_t block, const uint8_t *want,
         uint16_t *pkey = &port->pkeys[block * PKEYS_PER_BLOCK + i];
 
         if (want) {
-            *pkey = lduw_be_p(want + 2 * i);
+            *pkey = ih_ld(want, BLOCK_PKEY(i));
         }
-        stw_be_p(data + 2 * i, *pkey);
+        ih_st(data, BLOCK_PKEY(i), *pkey);
     }
     return unsized(port) ? MAD_BAD_VALUE : 0;
 }
@@ -165,14 +166,15 @@ static uint16_t plain_bytes(uint8_t *store, size_t size, const uint8_t *want,
 
 uint16_t ih_sma_handle(IhPort *port, uint8_t *mad)
 {
-    uint32_t modifier = ldl_be_p(mad + MAD_MODIFIER), table = modifier >> 16;
-    uint8_t *data = mad + MAD_DATA, request[IH_SMP_BYTES];
-    const uint8_t *want = mad[MAD_METHOD] == MAD_SET ? request : NULL;
+    uint32_t modifier = ih_ld(mad, MAD_MODIFIER);
+    uint32_t table = ih_extract(modifier, MODIFIER_ARBITRATION);
+    uint8_t *data = mad + MAD_DATA.offset, request[IH_SMP_BYTES];
+    const uint8_t *want = ih_ld(mad, MAD_METHOD) == MAD_SET ? request : NULL;
 
     memcpy(request, data, IH_SMP_BYTES);
     memset(data, 0, IH_SMP_BYTES);
 
-    switch (lduw_be_p(mad + MAD_ATTRIBUTE)) {
+    switch (ih_ld(mad, MAD_ATTRIBUTE)) {
     case ATTR_NODE_DESCRIPTION:
         pstrcpy((char *)data, IH_SMP_BYTES, port->card->chip->description);
         return want ? MAD_BAD_ATTRIBUTE : 0;
@@ -182,8 +184,7 @@ uint16_t ih_sma_handle(IhPort *port, uint8_t *mad)
     case ATTR_GUID_INFO:
         return guid_info(port, modifier, want, data);
     case ATTR_PORT_INFO:
-        /* The top bit only says that the asker knows of faster links. */
-        return port_info(port, extract32(modifier, 0, 31), want, data);
+        return port_info(port, ih_extract(modifier, MODIFIER_PORT), want, data);
     case ATTR_PKEY_TABLE:
         return pkey_table(port, modifier, want, data);
     case ATTR_SL_TO_VL:
