@@ -196,25 +196,6 @@ struct IhCard {
     IhPort ports[IH_MAX_PORTS];
 };
 
-/* Bits @high to @low of the big-endian dword at byte @offset */
-static inline uint32_t ih_get(const uint8_t *buf, unsigned offset, int high,
-                              int low)
-{
-    return extract32(ldl_be_p(buf + offset), low, high - low + 1);
-}
-
-static inline bool ih_bit(const uint8_t *buf, unsigned offset, int bit)
-{
-    return ih_get(buf, offset, bit, bit);
-}
-
-static inline void ih_put(uint8_t *buf, unsigned offset, int high, int low,
-                          uint32_t value)
-{
-    stl_be_p(buf + offset,
-             deposit32(ldl_be_p(buf + offset), low, high - low + 1, value));
-}
-
 static inline bool ih_mem_free(const IhCard *s)
 {
     return s->chip->mem_free;
