@@ -94,8 +94,8 @@ typedef struct IhRing {
     uint32_t slots;
 } IhRing;
 
-/* Writes the owner byte last, which hands the entry to software. */
 bool ih_ring_acceptable(IhCard *s, const IhRing *ring);
+/* Writes the owner byte last, which hands the entry to software. */
 bool ih_ring_write(IhCard *s, const IhRing *ring, uint32_t position,
                    uint8_t *entry);
 
