@@ -123,6 +123,7 @@ static void remove_card(void *data)
 	mthca_destroy_cq(&card->cq.ibcq, NULL);
 	cancel_delayed_work_sync(&card->dev->break_stranded);
 	rcu_barrier();
+	mthca_sync_cleanup(&hca->sync);
 	destroy_workqueue(hca->workqueue);
 
 	mthca_verbs_free(card->dev);

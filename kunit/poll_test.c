@@ -3,6 +3,7 @@
 
 #include <linux/scatterlist.h>
 
+#include "compat.h"
 #include "fake_card.h"
 #include "verbs/memory/fast_reg.h"
 #include "verbs/memory/mr.h"
@@ -178,6 +179,97 @@ static void a_flush_follows_the_completions_that_wait(struct kunit *test)
 	mthca_fake_expect_empty(card);
 }
 
+/* The held completion has been given its turn when the later CQE and the flush come. */
+static void a_flush_does_not_take_the_turn_of_a_held_completion(struct kunit *test)
+{
+	struct fake_card *card = mthca_fake_card(test);
+	struct mthca_qp *qp = mthca_fake_qp(card, IB_QPT_RC, 8);
+
+	use_region(card, qp, make_region(card), 1);
+	mthca_fake_send(card, qp, 2, IB_SEND_SIGNALED);
+	mthca_fake_send(card, qp, 3, IB_SEND_SIGNALED);
+	mthca_fake_complete(card, &qp->sq, 2);
+	mthca_fake_expect_empty(card);
+	mthca_fake_sync(card);
+	mthca_fake_complete(card, &qp->sq, 3);
+	mthca_cq_change_wq(&card->cq, &qp->sq, MTHCA_ON_TAKE_OVER);
+
+	mthca_fake_expect(card, IB_WC_SUCCESS, 1, 2);
+	mthca_fake_expect(card, IB_WC_WR_FLUSH_ERR, 3, 1);
+	mthca_fake_expect_empty(card);
+}
+
+static enum hrtimer_restart ignore_timer(struct hrtimer *timer)
+{
+	return HRTIMER_NORESTART;
+}
+
+static atomic_t syncs_asked;
+
+static void note_sync(struct work_struct *work)
+{
+	atomic_inc(&syncs_asked);
+}
+
+/* From here on, time never runs out, and no command begins. */
+static void watch_syncs(struct fake_card *card)
+{
+	hrtimer_setup(&card->hca.sync.timer, ignore_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	INIT_WORK(&card->hca.sync.work, note_sync);
+	atomic_set(&syncs_asked, 0);
+}
+
+static bool sync_was_asked(struct fake_card *card)
+{
+	flush_work(&card->hca.sync.work);
+	return atomic_xchg(&syncs_asked, 0);
+}
+
+static void only_a_direct_cqs_unsignalled_invalidation_can_wait(struct kunit *test)
+{
+	struct fake_card *card = mthca_fake_card(test);
+	struct mthca_qp *qp = mthca_fake_qp(card, IB_QPT_RC, 16);
+	struct ib_send_wr signalled = { .opcode = IB_WR_LOCAL_INV, .send_flags = IB_SEND_SIGNALED };
+	struct ib_mr *mr = make_region(card);
+
+	watch_syncs(card);
+	card->cq.ibcq.poll_ctx = IB_POLL_DIRECT;
+	use_region(card, qp, mr, 1);
+	KUNIT_EXPECT_FALSE(test, sync_was_asked(card));
+
+	signalled.ex.invalidate_rkey = mr->rkey;
+	KUNIT_ASSERT_EQ(test, ib_post_send(&qp->ibqp, &signalled, NULL), 0);
+	KUNIT_EXPECT_TRUE(test, sync_was_asked(card));
+
+	card->cq.ibcq.poll_ctx = IB_POLL_SOFTIRQ;
+	use_region(card, qp, mr, 2);
+	KUNIT_EXPECT_TRUE(test, sync_was_asked(card));
+}
+
+static void count_until_hurried(struct fake_card *card, u32 depth, u32 expected)
+{
+	struct mthca_qp *qp = mthca_fake_qp(card, IB_QPT_RC, depth);
+	struct ib_mr *mr = make_region(card);
+	u32 commands = 0;
+
+	do {
+		use_region(card, qp, mr, commands);
+		mthca_fake_complete(card, &qp->sq, 3 * commands++ + 2);
+		mthca_fake_expect_empty(card);
+	} while (!sync_was_asked(card));
+	KUNIT_EXPECT_EQ(card->test, commands, expected);
+}
+
+static void held_completions_hurry_the_sync_before_the_queue_is_full(struct kunit *test)
+{
+	struct fake_card *card = mthca_fake_card(test);
+
+	watch_syncs(card);
+	card->cq.ibcq.poll_ctx = IB_POLL_DIRECT;
+	count_until_hurried(card, 32, 3);
+	count_until_hurried(card, 512, 25);
+}
+
 /* The card remembers a key until a sync, so one that comes round before must wait. */
 static void a_key_that_comes_round_is_kept_from_the_card(struct kunit *test)
 {
@@ -216,6 +308,9 @@ static struct kunit_case poll_cases[] = {
 	GENERATIONS_CASE(an_invalidation_holds_only_its_own_queues_completions),
 	GENERATIONS_CASE(each_completion_waits_for_its_own_sync),
 	GENERATIONS_CASE(a_flush_follows_the_completions_that_wait),
+	GENERATIONS_CASE(a_flush_does_not_take_the_turn_of_a_held_completion),
+	GENERATIONS_CASE(only_a_direct_cqs_unsignalled_invalidation_can_wait),
+	GENERATIONS_CASE(held_completions_hurry_the_sync_before_the_queue_is_full),
 	GENERATIONS_CASE(a_key_that_comes_round_is_kept_from_the_card),
 	{}
 };

@@ -105,6 +105,24 @@ static void a_long_list_takes_a_second_doorbell_if_mem_free(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, be32_to_cpu(qp->sq.slots[LONG_LIST - 1].wqe->next_size), 0);
 }
 
+static void a_rare_request_and_those_behind_it_take_a_doorbell_of_their_own(struct kunit *test)
+{
+	struct fake_card *card = mthca_fake_card(test);
+	struct mthca_qp *qp = mthca_fake_qp(card, IB_QPT_RC, 8);
+	struct ib_send_wr *list = make_list(test, 5);
+	struct mthca_slot *slots = qp->sq.slots;
+	u32 i;
+
+	list[2].send_flags = IB_SEND_FENCE;
+	KUNIT_EXPECT_EQ(test, ib_post_send(&qp->ibqp, list, NULL), 0);
+	for (i = 1; i < 5; i++)
+		KUNIT_EXPECT_EQ(test, be32_to_cpu(slots[i - 1].wqe->next_size),
+				(i == 2 ? 0x40 : 0) | 2 |
+				(i == 2 || fake_is_memfree(card) ? NEW_DOORBELL : 0));
+	KUNIT_EXPECT_EQ(test, fake_doorbell(card, SEND_DOORBELL),
+			(fake_is_memfree(card) ? 3 << 24 | 2 << 8 : slots[2].address) | 0x2a);
+}
+
 static void a_full_queue_refuses_until_a_completion_is_polled(struct kunit *test)
 {
 	struct fake_card *card = mthca_fake_card(test);
@@ -147,6 +165,7 @@ static struct kunit_case post_cases[] = {
 	GENERATIONS_CASE(common_requests_are_written_like_rare_ones),
 	GENERATIONS_CASE(a_refusal_ends_the_list_and_leaves_no_link),
 	GENERATIONS_CASE(a_long_list_takes_a_second_doorbell_if_mem_free),
+	GENERATIONS_CASE(a_rare_request_and_those_behind_it_take_a_doorbell_of_their_own),
 	GENERATIONS_CASE(a_full_queue_refuses_until_a_completion_is_polled),
 	GENERATIONS_CASE(a_receive_ends_where_its_list_does),
 	{}

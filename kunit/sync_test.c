@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Sharing SYNC_TPT commands among those who invalidate keys. */
 
+#include <linux/delay.h>
+
 #include "fake_firmware.h"
 
 #include "res/tpt_sync.h"
@@ -25,7 +27,7 @@ static void release(struct mthca_sync_waiter *waiter)
 	struct client *client = container_of(waiter, struct client, waiter);
 
 	if (mthca_sync_pending(client->sync, client->ticket))
-		mthca_sync_wait(client->sync, waiter);
+		mthca_sync_wait(client->sync, waiter, false);
 	else
 		complete(&client->through);
 }
@@ -33,7 +35,13 @@ static void release(struct mthca_sync_waiter *waiter)
 static void invalidate(struct client *client)
 {
 	client->ticket = mthca_sync_ticket(client->sync);
-	mthca_sync_wait(client->sync, &client->waiter);
+	mthca_sync_wait(client->sync, &client->waiter, true);
+}
+
+static void invalidate_patiently(struct client *client)
+{
+	client->ticket = mthca_sync_ticket(client->sync);
+	mthca_sync_wait(client->sync, &client->waiter, false);
 }
 
 static void expect_through(struct kunit *test, struct client *client)
@@ -97,7 +105,7 @@ static void waiting_twice_is_waiting_once(struct kunit *test)
 
 	invalidate(client);
 	mthca_fake_await(f->fw, 1);
-	mthca_sync_wait(&f->sync, &client->waiter);
+	mthca_sync_wait(&f->sync, &client->waiter, true);
 	mthca_fake_answer(f->fw, 0);
 	expect_through(test, client);
 	drain_workqueue(f->sync.workqueue);
@@ -122,6 +130,48 @@ static void cancelled_waiter_is_not_called(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->fw->received, 1);
 }
 
+/* Nobody asks again, also not after a wait that was cancelled. */
+static void the_patient_get_their_command(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	unsigned int i;
+
+	f->fw->manner = FAKE_PROMPT;
+	invalidate_patiently(&f->clients[0]);
+	mthca_sync_cancel(&f->sync, &f->clients[0].waiter);
+	while (hrtimer_active(&f->sync.timer))
+		usleep_range(100, 200);
+	flush_workqueue(f->sync.workqueue);
+
+	for (i = 1; i < CLIENTS; i++) {
+		invalidate_patiently(&f->clients[i]);
+		expect_through(test, &f->clients[i]);
+	}
+}
+
+/* With interrupts off, the first one's millisecond cannot end here. */
+static void the_patient_do_not_put_each_other_off(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	ktime_t deadline, now, later;
+
+	f->fw->manner = FAKE_PROMPT;
+	local_irq_disable();
+	invalidate_patiently(&f->clients[0]);
+	now = ktime_get();
+	deadline = hrtimer_get_expires(&f->sync.timer);
+	udelay(10);
+	invalidate_patiently(&f->clients[1]);
+	later = hrtimer_get_expires(&f->sync.timer);
+	local_irq_enable();
+
+	KUNIT_EXPECT_LE(test, ktime_us_delta(deadline, now), 1000);
+	KUNIT_EXPECT_EQ(test, later, deadline);
+	expect_through(test, &f->clients[0]);
+	expect_through(test, &f->clients[1]);
+	KUNIT_EXPECT_EQ(test, f->fw->received, 1);
+}
+
 /* The card is stopped first, and from then on no key reaches memory. */
 static void a_dead_card_keeps_nobody_waiting(struct kunit *test)
 {
@@ -143,6 +193,7 @@ static void end_sync(void *data)
 	struct mthca_sync *sync = data;
 
 	mthca_cmdq_kill(sync->cmdq, "the test is over");
+	mthca_sync_cleanup(sync);
 	destroy_workqueue(sync->workqueue);
 }
 
@@ -175,6 +226,8 @@ static struct kunit_case sync_cases[] = {
 	KUNIT_CASE(latecomers_share_the_next_command),
 	KUNIT_CASE(waiting_twice_is_waiting_once),
 	KUNIT_CASE(cancelled_waiter_is_not_called),
+	KUNIT_CASE(the_patient_get_their_command),
+	KUNIT_CASE(the_patient_do_not_put_each_other_off),
 	KUNIT_CASE(a_dead_card_keeps_nobody_waiting),
 	{}
 };

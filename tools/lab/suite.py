@@ -33,8 +33,10 @@ def _pytest(suite: str, options: Sequence[str]) -> int:
 
 
 def _bench(names: Sequence[str]) -> int:
-    known = sorted(path.stem.removeprefix("bench_")
-                   for path in _BENCH.glob("bench_*.py"))
+    # The driver's whole operations are the headline.
+    known = sorted((path.stem.removeprefix("bench_")
+                    for path in _BENCH.glob("bench_*.py")),
+                   key=lambda name: (name != "driver", name))
     for name in names:
         require_choice("benchmark", name, known)
     build.prepare("debian")

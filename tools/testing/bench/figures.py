@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Figures of both drivers, their targets, and the table that shows them."""
+"""Figures of both drivers, their limits, and the table that shows them."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,26 +8,32 @@ from dataclasses import asdict, dataclass
 CARDS = ("arbel", "tavor")
 
 Values = dict[str, float]
+# One for both cards, or one for each
+Limit = float | tuple[float, float] | None
 
 
 @dataclass(frozen=True)
 class Row:
-    """Something to measure.  A row without a target only informs."""
+    """Something to measure.  A row without a limit only informs."""
 
     name: str
-    ratio_at_most: float | None = None      # ours over stock
-    at_most: float | None = None
-    at_least: float | None = None
-    tavor_at_least: float | None = None     # in its place, on that card
-    key: str = ""                           # of its value, if not the name
+    ratio_at_most: Limit = None     # ours over stock
+    at_most: Limit = None
+    at_least: Limit = None
+    key: str = ""                   # of its value, if that is not the name
 
     @property
-    def target(self) -> str:
-        targets = (("ratio <=", self.ratio_at_most), ("ours <=", self.at_most),
-                   ("ours >=", self.at_least),
-                   ("Tavor >=", self.tavor_at_least))
-        return ", ".join(f"{text} {limit:g}" for text, limit in targets
-                         if limit is not None)
+    def limits(self) -> str:
+        limits = (("ratio <=", self.ratio_at_most), ("ours <=", self.at_most),
+                  ("ours >=", self.at_least))
+        return ", ".join(
+            f"{text} " + " / ".join(dict.fromkeys(
+                f"{_on(card, limit):g}" for card in CARDS))
+            for text, limit in limits if limit is not None)
+
+
+def _on(card: str, limit: Limit) -> float | None:
+    return limit[CARDS.index(card)] if isinstance(limit, tuple) else limit
 
 
 @dataclass(frozen=True)
@@ -43,14 +49,12 @@ class Figure:
 
     @property
     def met(self) -> bool:
-        row = self.row
-        if row.ratio_at_most is not None and (
-                self.stock is None
-                or self.ours > row.ratio_at_most * self.stock):
+        ratio, most, least = (_on(self.card, limit) for limit in (
+            self.row.ratio_at_most, self.row.at_most, self.row.at_least))
+        if ratio is not None and (self.stock is None
+                                  or self.ours > ratio * self.stock):
             return False
-        least = (self.card == "tavor" and row.tavor_at_least) or row.at_least
-        return ((least or 0) <= self.ours
-                <= (math.inf if row.at_most is None else row.at_most))
+        return (least or 0) <= self.ours <= (math.inf if most is None else most)
 
     def record(self) -> dict[str, object]:
         return asdict(self.row) | {"card": self.card, "ours": self.ours,
@@ -77,7 +81,7 @@ def table(title: str, figures: Sequence[Figure]) -> str:
         return f"{name:38}{''.join(f'{cell:>9}' for cell in cells)}  {end}"
 
     lines = [line("", (text for card in CARDS for text in (card, "", "")), ""),
-             line(title, ("ours", "stock", "ratio") * len(CARDS), "target")]
+             line(title, ("ours", "stock", "ratio") * len(CARDS), "limit")]
     for row in dict.fromkeys(figure.row for figure in figures):
         own = [figure for figure in figures if figure.row == row]
         missed = "" if all(figure.met for figure in own) else "  MISSED"
@@ -85,5 +89,5 @@ def table(title: str, figures: Sequence[Figure]) -> str:
             f"  {row.name}",
             (_number(value) for figure in own
              for value in (figure.ours, figure.stock, figure.ratio)),
-            row.target + missed))
+            row.limits + missed))
     return "\n".join(each.rstrip() for each in lines)

@@ -77,7 +77,9 @@ def _measure(port: Port, target: str, operation: Operation) -> Values:
 def _over_ip(near: Port, far: Port) -> Values:
     near.run("echo 0 0 >/proc/sys/net/ipv4/ping_group_range")
     values = _measure(near, far.ip, _PING)
-    sink = far.start("exec operations sink")
+    # As on a host of its own, it reads at once.  Otherwise the scheduler's
+    # turns would change the count by more than any driver does.
+    sink = far.start("exec chrt --fifo 1 operations sink")
     sink.expect("^listening$")
     for mode, operation in _TCP.items():
         for port in (near, far):

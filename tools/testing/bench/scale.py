@@ -25,15 +25,15 @@ _MEMBERSHIP = {"join": f"join one of {_GROUPS:,} groups",
 _COMMANDS = {"qp": "create and destroy a QP", "cq": "create and destroy a CQ",
              "mr": "register and deregister a page"}
 
-COST = (*(Row(name, 1.2 if key.startswith(("create", "destroy")) else 1)
+# On a card it is the firmware's time that decides the rows without a limit.
+COST = (*(Row(name, None if key.startswith(("create", "destroy")) else 1)
           for key, name in _OPERATIONS.items()),
-        *(Row(name, 1.2) for name in _MEMBERSHIP.values()))
+        *map(Row, _MEMBERSHIP.values()))
 COMMANDS = tuple(Row(name, 1) for name in _COMMANDS.values())
 GROWTH = tuple(Row(f"{name}, growth", at_most=1.5)
                for name in _OPERATIONS.values())
 PAGE_TABLE = (
-    *(Row(f"filled by regions of {pages} pages", at_least=0.87,
-          tavor_at_least=0.43)
+    *(Row(f"filled by regions of {pages} pages", at_least=(0.87, 0.43))
       for pages in _PAGES),
     Row(_HUGE, at_most=_HUGE_MIB * 1024 // page_table.LARGEST_PAGE_KIB))
 

@@ -91,10 +91,11 @@ class Rig(Module):
         assert reply["status"] == 0, (requests, reply)
         return reply
 
-    def prepare(self, links: int) -> None:
+    def prepare(self, links: int, direct: bool = False) -> None:
         """Start afresh, with a region for each link."""
         self.run("clear", *(step for n in range(links) for step in (
-            request("open", link=n), request("alloc", region=n))))
+            request("open", link=n, direct=direct),
+            request("alloc", region=n))))
 
     def offer(self, *chain: str, link: int = 0) -> Reply:
         """Post a chain that may be refused."""

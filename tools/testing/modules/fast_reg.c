@@ -85,12 +85,27 @@ static void log_completion(struct ib_cq *cq, struct ib_wc *wc)
 	spin_unlock_irqrestore(&end->wait.lock, flags);
 }
 
+/* Nobody else polls a direct CQ. */
+static bool await_completions(struct end *end, unsigned int count)
+{
+	unsigned long deadline = jiffies + PATIENCE;
+
+	if (!end->cq || end->cq->poll_ctx != IB_POLL_DIRECT)
+		return wait_event_timeout(end->wait, READ_ONCE(end->logged) >= count, PATIENCE);
+
+	do {
+		ib_process_cq_direct(end->cq, -1);
+		cond_resched();
+	} while (end->logged < count && time_before(jiffies, deadline));
+	return end->logged >= count;
+}
+
 /* Wait for @count completions and take all there are.  Return how many. */
 static int take(struct end *end, unsigned int count, struct ib_wc *wc, unsigned int room)
 {
 	unsigned int taken;
 
-	if (!wait_event_timeout(end->wait, READ_ONCE(end->logged) >= count, PATIENCE))
+	if (!await_completions(end, count))
 		return -ETIMEDOUT;
 
 	spin_lock_irq(&end->wait.lock);
@@ -400,8 +415,6 @@ static int do_take(struct kit_request *req)
 	if (!wc)
 		return -ENOMEM;
 
-	if (end->cq && end->cq->poll_ctx == IB_POLL_DIRECT)
-		ib_process_cq_direct(end->cq, -1);
 	taken = take(end, kit_arg(req, "count", 0), wc, IDS);
 	kit_print(req, "completions: ");
 	for (int i = 0; i < taken; i++)

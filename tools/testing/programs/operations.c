@@ -148,6 +148,21 @@ static void sink(void)
 	}
 }
 
+/* Pages that happened to be neighbours would make for fewer and cheaper requests. */
+static void make_memory(long size)
+{
+	long page = getpagesize(), at;
+	int half;
+
+	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (memory == MAP_FAILED)
+		err(1, "mmap");
+	must(madvise(memory, size, MADV_NOHUGEPAGE), "madvise");
+	for (half = 0; half < 2; half++)
+		for (at = half * page; at < size; at += 2 * page)
+			memory[at] = 1;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], "sink"))
@@ -162,11 +177,7 @@ int main(int argc, char **argv)
 	if (depth < 1 || depth > MAX_DEPTH)
 		errx(2, "the depth must be from 1 to %d", MAX_DEPTH);
 
-	memory = mmap(NULL, bytes * depth, PROT_READ | PROT_WRITE,
-		      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	if (memory == MAP_FAILED)
-		err(1, "mmap");
-
+	make_memory(bytes * depth);
 	if (!strcmp(argv[1], "read"))
 		disk(IOCB_CMD_PREAD);
 	else if (!strcmp(argv[1], "write"))

@@ -159,11 +159,24 @@ class TestRules:
         rig.call("free")
         assert not rig.reaches(key)
 
+    @pytest.mark.parametrize("direct", [False, True])
     @pytest.mark.parametrize("reading", STALE_KEYS)
-    def test_key_is_dead_once_that_is_reported(self, rig, reading):
+    def test_key_is_dead_once_that_is_reported(self, rig, reading, direct):
+        rig.prepare(links=1, direct=direct)
         with switched(rig.hca, {"stale-key": reading}):
             report = rig.call("revoke", rounds=20)
         assert (report["refused"], report["overwritten"]) == (20, 0)
+
+    def test_key_dies_though_nobody_waits(self, rig):
+        """As after an SRP initiator's last command."""
+        rig.prepare(links=1, direct=True)
+        key = rig.register()
+        with rig.syncs_held():
+            assert rig.reaches(key)
+            rig.post(add(Op.LOCAL_INV, key=key, flags=0))
+            rig.await_sync()
+            assert rig.reaches(key)
+        eventually(lambda: rig.reaches(key), False)
 
     @pytest.mark.parametrize("action", ["hold-before", "hold-after"])
     def test_only_later_completions_of_the_qp_wait(self, rig, action):
@@ -187,7 +200,7 @@ class TestRules:
     def test_a_key_that_the_card_may_remember_is_not_sent_on(self, rig):
         key = rig.register()
         with rig.syncs_held():
-            hold(rig, key)
+            embargo(rig, key)
             rig.execute(add(Op.WRITE), link=1)
             assert not rig.runs(peer=True)
         assert [each[:2] for each in rig.take(2)] == [(2, Status.SUCCESS),
@@ -197,7 +210,7 @@ class TestRules:
     def test_errors_and_a_drain_follow_the_completions_that_wait(self, rig):
         key = rig.register()
         with rig.syncs_held():
-            park(rig, key)
+            delay_a_completion(rig, key)
             rig.post(add(Op.WRITE, id=3, length=1, key=0), add(Op.WRITE, id=4))
             drain = rig.start("drain")
             eventually(lambda: "error" in [qp["state"] for qp
@@ -212,7 +225,7 @@ class TestRules:
     def test_reset_forgets_the_completions_that_wait(self, rig):
         key = rig.register()
         with rig.syncs_held():
-            park(rig, key)
+            delay_a_completion(rig, key)
             rig.run(request("state", to=QPS_RESET), "connect")
             rig.execute(add(Op.WRITE))
         rig.execute(add(Op.LOCAL_INV, key=key))
@@ -253,28 +266,28 @@ class TestRules:
         rig.run("drain", "close")
         assert stat(rig.hca, "command-SYNC_TPT") == before
 
-    def test_error_flushes_what_is_held(self, rig):
+    def test_error_flushes_what_is_under_embargo(self, rig):
         key = rig.register()
         assert rig.reaches(key)
         with rig.syncs_held():
-            hold(rig, key)
+            embargo(rig, key)
             rig.call("state", to=QPS_ERR)
         assert_flushed(rig)
         assert not rig.reaches(key)
 
-    def test_failed_request_flushes_what_is_held(self, rig):
+    def test_failed_request_flushes_what_is_under_embargo(self, rig):
         key = rig.register()
         with rig.syncs_held():
             with switched(rig.hca, {"pause-sends": True}):
                 rig.post(add(Op.WRITE, id=9, length=1, key=0))
-                hold(rig, key)
+                embargo(rig, key)
             assert [each[:2] for each in rig.take(1)] == [(9, Status.REFUSED)]
         assert_flushed(rig)
 
-    def test_drain_waits_for_what_is_held(self, rig):
+    def test_drain_waits_for_what_is_under_embargo(self, rig):
         key = rig.register()
         with rig.syncs_held():
-            hold(rig, key)
+            embargo(rig, key)
             drain = rig.start("drain")
             eventually(lambda: "error" in [qp["state"] for qp
                                            in rig.hca.get("qps")], True)
@@ -282,11 +295,11 @@ class TestRules:
         drain.wait()
         assert [each[:2] for each in rig.take()] == FLUSHED
 
-    def test_reset_forgets_what_is_held(self, rig):
+    def test_reset_forgets_what_is_under_embargo(self, rig):
         key = rig.register()
         assert rig.reaches(key)
         with rig.syncs_held():
-            hold(rig, key)
+            embargo(rig, key)
             rig.run(request("state", to=QPS_RESET), "connect")
             rig.execute(add(Op.WRITE))
         rig.post(add(Op.LOCAL_INV, id=7, key=rig.call("region")["key"]))
@@ -294,11 +307,11 @@ class TestRules:
         assert not rig.reaches(key)
         assert not rig.runs(peer=True) and not rig.take()
 
-    def test_destroy_forgets_what_is_held(self, rig):
+    def test_destroy_forgets_what_is_under_embargo(self, rig):
         key = rig.register()
         assert rig.reaches(key)
         with rig.syncs_held():
-            hold(rig, key)
+            embargo(rig, key)
             rig.call("close")
         rig.execute(add(Op.LOCAL_INV, key=rig.call("region")["key"]), link=1)
         assert not rig.reaches(key)
@@ -391,7 +404,7 @@ class TestRules:
         with switched(rig.hca, {"links-outrun-doorbells": True}):
             key = rig.register()
             with rig.syncs_held():
-                hold(rig, key)
+                embargo(rig, key)
             assert [each[:2] for each in rig.take(2)] == [
                 (2, Status.SUCCESS), (4, Status.SUCCESS)]
 
@@ -405,7 +418,7 @@ def map_a_new_region(rig):
     rig.map(NEW)
 
 
-def hold(rig, key):
+def embargo(rig, key):
     """Keep four requests, some unsignalled, from the card until a SYNC_TPT."""
     rig.call("fill", byte=3)
     map_a_new_region(rig)
@@ -415,7 +428,7 @@ def hold(rig, key):
     rig.await_sync()
 
 
-def park(rig, key):
+def delay_a_completion(rig, key):
     """Have a write be done, whose completion waits for a SYNC_TPT."""
     rig.call("fill", byte=3)
     rig.post(add(Op.LOCAL_INV, id=1, key=key, flags=0),
@@ -444,7 +457,7 @@ class TestLosingTheCard:
         for kind in GENERATIONS
         for death, quick in (("sync-fails", "tavor"), ("sync-times-out", None),
                              ("catastrophe", "arbel"))])
-    def test_held_requests_are_flushed(self, lab, kind, death):
+    def test_requests_under_embargo_are_flushed(self, lab, kind, death):
         with rig_for(lab, kind) as rig:
             rig.prepare(links=1)
             key = rig.register()
@@ -459,7 +472,7 @@ class TestLosingTheCard:
                 assert_flushed(rig)
             else:
                 with rig.syncs_held():
-                    hold(rig, key)
+                    embargo(rig, key)
                     if death == "catastrophe":
                         rig.hca.set("catastrophic-error", 5)
                     assert_flushed(rig)
@@ -473,7 +486,7 @@ class TestLosingTheCard:
             rig.prepare(links=2)
             key = rig.register()
             with rig.syncs_held():
-                park(rig, key)
+                delay_a_completion(rig, key)
                 rig.hca.set("catastrophic-error", 5)
                 assert [each[:2] for each in rig.take(1)] == [
                     (2, Status.SUCCESS)]
@@ -499,24 +512,25 @@ class TestLosingTheCard:
         reload(lab)
 
 
-def revoke(lab, kind, rounds):
+def revoke(lab, kind, rounds, direct=False):
     with rig_for(lab, kind) as rig:
-        rig.prepare(links=1)
+        rig.prepare(links=1, direct=direct)
         report = rig.run(request("revoke", rounds=rounds), timeout=3000)
     return report["refused"], report["overwritten"]
 
 
 @pytest.mark.soak
-def test_ten_thousand_refusals():
+@pytest.mark.parametrize("direct", [False, True])
+def test_ten_thousand_refusals(direct):
     with start("debian", GENERATIONS) as lab:
         for kind in GENERATIONS:
-            assert revoke(lab, kind, 10_000) == (10_000, 0)
+            assert revoke(lab, kind, 10_000, direct) == (10_000, 0)
 
 
 @pytest.mark.soak
 def test_no_refusal_without_the_sync():
     module = driver_without(tpt_sync=rb"\t\tmthca_fw_sync_tpt\(.*\n",
-                            trial=rb'\t\{ "invalidation".*\n')
+                            loopback=rb'\t.*\{ "invalidation".*\n.*\n')
     with start("debian", GENERATIONS) as lab:
         reload(lab, module=module)
         for kind in GENERATIONS:

@@ -20,6 +20,7 @@ mthca-features := \
 	$(call mthca-have,DFL_WQ, linux/workqueue.h, system_dfl_wq) \
 	$(call mthca-have,DMA_HANDLE, rdma/ib_verbs.h, \*reg_user_mr\W[^;]*ib_dmah) \
 	$(call mthca-have,GRACE_ARGUMENT, net/devlink.h, devlink_health_reporter_create[^;]*graceful) \
+	$(call mthca-have,HRTIMER_SETUP, linux/hrtimer.h, void hrtimer_setup\W) \
 	$(call mthca-have,NO_UDATA_IO, rdma/uverbs_ioctl.h, int ib_no_udata_io) \
 	$(call mthca-have,PARAM_GET_EXTACK, net/devlink.h, \*get\W[^;]*gset_ctx[^;]*extack) \
 	$(call mthca-have,PARAM_SET_EXTACK, net/devlink.h, \*set\W[^;]*gset_ctx[^;]*extack) \

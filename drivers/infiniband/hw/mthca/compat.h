@@ -6,6 +6,7 @@
 #ifndef MTHCA_COMPAT_H
 #define MTHCA_COMPAT_H
 
+#include <linux/hrtimer.h>
 #include <linux/netlink.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
@@ -26,6 +27,16 @@
 
 #ifndef MTHCA_HAVE_DFL_WQ
 #define system_dfl_wq			system_unbound_wq
+#endif
+
+#ifndef MTHCA_HAVE_HRTIMER_SETUP
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*function)(struct hrtimer *),
+				 clockid_t clock, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = function;
+}
 #endif
 
 #ifndef MTHCA_HAVE_ZAP_SPECIAL

@@ -14,15 +14,19 @@ struct mthca_barriers {
 	} at[2];
 };
 
+/* Whether new requests wait for @ticket, or a later one, as it is. */
+static inline bool mthca_barriers_cover(const struct mthca_barriers *barriers, u32 ticket)
+{
+	return barriers->count && (s32)(ticket - barriers->at[barriers->count - 1].ticket) <= 0;
+}
+
 /* Have @request, which is the newest, and all later ones wait for @ticket. */
 static inline void mthca_barriers_add(struct mthca_barriers *barriers, u32 request, u32 ticket)
 {
-	u32 count = barriers->count;
-
-	if (count && (s32)(ticket - barriers->at[count - 1].ticket) <= 0)
+	if (mthca_barriers_cover(barriers, ticket))
 		return;
 
-	if (count == 2)
+	if (barriers->count == 2)
 		barriers->at[1].ticket = ticket;
 	else
 		barriers->at[barriers->count++] = (struct mthca_barrier){ request, ticket };

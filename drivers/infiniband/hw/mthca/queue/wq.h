@@ -156,6 +156,12 @@ static inline bool mthca_wq_must_hold(const struct mthca_wq *wq)
 	return mthca_barriers_stop(&wq->holds, wq->tail + 1);
 }
 
+/* Whether its owner may soon run out of room.  SRP posts three requests for a command. */
+static inline bool mthca_wq_holds_too_many(const struct mthca_wq *wq)
+{
+	return wq->held >= min(wq->shape.depth / 4, 3U * 24) && mthca_wq_must_hold(wq);
+}
+
 static inline bool mthca_wq_signalled(const struct mthca_wq *wq, const struct mthca_slot *slot)
 {
 	return wq->signal_all || (slot->wqe->flags & cpu_to_be32(MTHCA_WQE_SIGNAL));

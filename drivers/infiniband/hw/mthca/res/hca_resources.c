@@ -73,6 +73,7 @@ int mthca_resources_resume(struct mthca_hca *hca)
 
 void mthca_resources_stop(struct mthca_hca *hca)
 {
+	mthca_sync_cleanup(&hca->sync);
 	mthca_records_cleanup(&hca->records);
 	pci_iounmap(hca->bus.pdev, hca->uar.page);
 }

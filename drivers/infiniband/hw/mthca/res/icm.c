@@ -259,6 +259,20 @@ static void write_ddr(void __iomem *to, const void *data, size_t size)
 		__iowrite32_copy(to, data, size / 4);
 }
 
+/* The result holds, also across resets, for as long as the caller has the entry. */
+struct mthca_spot mthca_table_spot(struct mthca_table *table, u64 offset)
+{
+	size_t within = offset & (piece_offset(1) - 1);
+	struct piece *piece;
+
+	if (!table->in_icm)
+		return (struct mthca_spot){ offset };
+
+	piece = xa_load(&table->pieces, offset >> PIECE_SHIFT);
+	return (struct mthca_spot){ offset, mthca_buf_at(&piece->buf, within),
+				    mthca_buf_run(&piece->buf, within) };
+}
+
 /**
  * mthca_table_write() - store into entries that the caller holds
  * @table: the table
@@ -283,11 +297,10 @@ void mthca_table_write(struct mthca_table *table, u64 offset, const void *data,
 	}
 
 	while (size) {
-		struct piece *piece = xa_load(&table->pieces, offset >> PIECE_SHIFT);
-		size_t within = offset & (piece_offset(1) - 1);
-		size_t run = min(size, mthca_buf_run(&piece->buf, within));
+		struct mthca_spot spot = mthca_table_spot(table, offset);
+		size_t run = min(size, spot.run);
 
-		memcpy(mthca_buf_at(&piece->buf, within), data, run);
+		memcpy(spot.cpu, data, run);
 		offset += run;
 		data += run;
 		size -= run;

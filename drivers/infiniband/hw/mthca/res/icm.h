@@ -30,6 +30,13 @@ struct mthca_table {
 	u64 window_size;
 };
 
+/* A place that is written often.  In ICM, the @run bytes from there on are at @cpu. */
+struct mthca_spot {
+	u64 offset;
+	void *cpu;
+	size_t run;
+};
+
 int mthca_give_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
 		      const struct mthca_buf *buf, u64 icm_address);
 int mthca_lend_memory(struct mthca_cmdq *cmdq, enum mthca_opcode opcode,
@@ -45,6 +52,18 @@ int mthca_table_get(struct mthca_table *table, u32 first, u32 count);
 void mthca_table_put(struct mthca_table *table, u32 first, u32 count);
 void mthca_table_write(struct mthca_table *table, u64 offset, const void *data,
 		       size_t size);
+struct mthca_spot mthca_table_spot(struct mthca_table *table, u64 offset);
+
+/* Do as mthca_table_write(), without searching for the memory. */
+static __always_inline void mthca_table_write_at(struct mthca_table *table,
+						 const struct mthca_spot *spot, const void *data,
+						 size_t size)
+{
+	if (size > spot->run)
+		mthca_table_write(table, spot->offset, data, size);
+	else if (!mthca_cmdq_dead(table->cmdq))
+		memcpy(spot->cpu, data, size);
+}
 
 static inline u64 mthca_table_offset(const struct mthca_table *table, u32 index)
 {

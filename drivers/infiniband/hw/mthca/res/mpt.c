@@ -151,12 +151,24 @@ void mthca_region_destroy(struct mthca_regions *regions, struct mthca_region *re
 	mthca_region_forget(regions, region);
 }
 
-static void set_state(struct mthca_regions *regions, u32 index, u32 state)
+/* For a region whose pages were allocated for direct writing. */
+void mthca_region_locate(struct mthca_regions *regions, const struct mthca_region *region,
+			 struct mthca_region_spots *spots)
+{
+	struct mthca_table *mpt = regions->table, *mtt = regions->mtts.table;
+	u32 i, index = first_index(regions, region);
+
+	for (i = 0; i < nr_entries(region); i++)
+		spots->entries[i] = mthca_table_spot(mpt, mthca_table_offset(mpt, index + i));
+	spots->pages = mthca_table_spot(mtt, mthca_table_offset(mtt, region->pages.first));
+}
+
+static __always_inline void set_state(struct mthca_regions *regions,
+				      const struct mthca_spot *entry, u32 state)
 {
 	u8 first_byte = state >> 24;
 
-	mthca_table_write(regions->table, mthca_table_offset(regions->table, index),
-			  &first_byte, 1);
+	mthca_table_write_at(regions->table, entry, &first_byte, 1);
 	/* Before whatever relies on it: the entry's rest, a doorbell, a sync. */
 	wmb();
 }
@@ -165,19 +177,20 @@ static void set_state(struct mthca_regions *regions, u32 index, u32 state)
  * The card may go on serving the key from its cache until SYNC_TPT.
  * Context: as for mthca_table_write().
  */
-void mthca_region_invalidate(struct mthca_regions *regions,
-			     const struct mthca_region *region)
+void mthca_region_invalidate(struct mthca_regions *regions, const struct mthca_region *region,
+			     const struct mthca_region_spots *spots)
 {
 	u32 i;
 
 	for (i = 0; i < nr_entries(region); i++)
-		set_state(regions, first_index(regions, region) + i, MTHCA_MPT_INVALID);
+		set_state(regions, &spots->entries[i], MTHCA_MPT_INVALID);
 }
 
 /**
  * mthca_region_remap() - bring an invalid region to life without a command
  * @regions: the protection table
- * @region: a region whose pages were allocated for direct writing
+ * @region: the region
+ * @spots: from mthca_region_locate()
  * @key: its new key, which names one of its entries
  * @attr: its new bounds, rights and page size; the PD must be the old one
  * @pages: page table entries, ready to store
@@ -186,24 +199,23 @@ void mthca_region_invalidate(struct mthca_regions *regions,
  * Context: as for mthca_table_write().
  */
 void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *region,
-			u32 key, const struct mthca_region_attr *attr,
-			const __be64 *pages, unsigned int nr_pages)
+			const struct mthca_region_spots *spots, u32 key,
+			const struct mthca_region_attr *attr, const __be64 *pages,
+			unsigned int nr_pages)
 {
-	u32 index = mthca_key_index(&regions->format, key);
-	struct mthca_table *mtt = regions->mtts.table;
+	const struct mthca_spot *spot = &spots->entries[key & region->attr.paired];
 	struct mthca_mpt_entry entry;
 
 	region->key = key;
 	build_entry(&entry, regions, region, key, attr);
 	entry.region_key = entry.key;
 
-	mthca_table_write(mtt, mthca_table_offset(mtt, region->pages.first), pages,
-			  nr_pages * sizeof(*pages));
-	mthca_table_write(regions->table, mthca_table_offset(regions->table, index), &entry,
-			  offsetofend(struct mthca_mpt_entry, region_key));
+	mthca_table_write_at(regions->mtts.table, &spots->pages, pages, nr_pages * sizeof(*pages));
+	mthca_table_write_at(regions->table, spot, &entry,
+			     offsetofend(struct mthca_mpt_entry, region_key));
 	/* The entry must be whole before it is valid. */
 	wmb();
-	set_state(regions, index, 0);
+	set_state(regions, spot, 0);
 }
 
 int mthca_regions_init(struct mthca_regions *regions, struct mthca_table *mpt,

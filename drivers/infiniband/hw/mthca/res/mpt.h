@@ -25,6 +25,12 @@ struct mthca_region {
 	struct mthca_region_attr attr;	/* as created */
 };
 
+/* Where a region that is rewritten in place has its one or two entries, and its pages. */
+struct mthca_region_spots {
+	struct mthca_spot entries[2];
+	struct mthca_spot pages;
+};
+
 struct mthca_regions {
 	struct device *dma_device;
 	struct mthca_table *table;
@@ -44,11 +50,14 @@ int mthca_region_amend(struct mthca_regions *regions, struct mthca_region *regio
 		       int access);
 void mthca_region_destroy(struct mthca_regions *regions, struct mthca_region *region);
 
+void mthca_region_locate(struct mthca_regions *regions, const struct mthca_region *region,
+			 struct mthca_region_spots *spots);
 void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *region,
-			u32 key, const struct mthca_region_attr *attr,
-			const __be64 *pages, unsigned int nr_pages);
-void mthca_region_invalidate(struct mthca_regions *regions,
-			     const struct mthca_region *region);
+			const struct mthca_region_spots *spots, u32 key,
+			const struct mthca_region_attr *attr, const __be64 *pages,
+			unsigned int nr_pages);
+void mthca_region_invalidate(struct mthca_regions *regions, const struct mthca_region *region,
+			     const struct mthca_region_spots *spots);
 void mthca_region_forget(struct mthca_regions *regions, struct mthca_region *region);
 
 static inline struct mthca_key_format mthca_region_format(const struct mthca_regions *regions,

@@ -146,7 +146,12 @@ static bool take_from_wq(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca_
 	if (wc->status == IB_WC_SUCCESS || cq->queue.memfree ||
 	    !mthca_wq_expand_error(wq, slot, cqe))
 		mthca_cq_queue_pop(&cq->queue, cqe);
-	return mthca_wq_conclude(wq, slot, wc);
+	if (mthca_wq_conclude(wq, slot, wc))
+		return true;
+
+	if (mthca_wq_holds_too_many(wq))
+		mthca_sync_hurry(&mthca_cq_dev(cq)->hca->sync, wq->holds.at[0].ticket);
+	return false;
 }
 
 static bool take_from_srq(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca_cqe *cqe,

@@ -22,6 +22,7 @@ struct stale_keys {
  * struct mthca_fast_mr - a region for fast registration
  * @ibmr: the core's part
  * @region: its entries in the protection table, with the key last registered
+ * @spots: where those are
  * @live: the entry is valid
  * @ticket: the SYNC_TPT that covers its last invalidation
  * @stale: by the low bit of their tickets, of which only two can be pending
@@ -34,6 +35,7 @@ struct stale_keys {
 struct mthca_fast_mr {
 	struct ib_mr ibmr;
 	struct mthca_region region;
+	struct mthca_region_spots spots;
 	/** @lock: protects the entry, @live, @ticket and @stale */
 	spinlock_t lock;
 	bool live;
@@ -69,7 +71,7 @@ static unsigned long *invalidate_entry(struct mthca_dev *dev, struct mthca_fast_
 
 	lockdep_assert_held(&mr->lock);
 
-	mthca_region_invalidate(&dev->hca->regions, &mr->region);
+	mthca_region_invalidate(&dev->hca->regions, &mr->region, &mr->spots);
 	mr->ticket = mthca_sync_ticket(&dev->hca->sync);
 	stale = &mr->stale[mr->ticket % 2];
 	if (stale->ticket != mr->ticket)
@@ -119,7 +121,7 @@ static void destroy_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 {
 	mthca_assert_inside(dev);
 
-	mthca_region_invalidate(&dev->hca->regions, &mr->region);
+	mthca_region_invalidate(&dev->hca->regions, &mr->region, &mr->spots);
 	mthca_fw_sync_tpt(mthca_dev_cmdq(dev));
 	mthca_region_forget(&dev->hca->regions, &mr->region);
 }
@@ -145,6 +147,7 @@ static int create_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr, struct 
 	if (err)
 		return err;
 
+	mthca_region_locate(regions, &mr->region, &mr->spots);
 	start_invalid(dev, mr);
 	err = xa_insert_irq(&dev->fast_mrs, index_of(dev, mr->region.key), mr, GFP_KERNEL);
 	if (err)
@@ -351,8 +354,8 @@ int mthca_post_reg_mr(struct ib_qp *qp, const struct ib_reg_wr *wr, bool stopped
 
 	spin_lock(&mr->lock);
 	end_key(dev, mr);
-	mthca_region_remap(&dev->hca->regions, &mr->region, next_key(dev, mr, wr), &attr,
-			   mr->pages, mr->nr_pages);
+	mthca_region_remap(&dev->hca->regions, &mr->region, &mr->spots, next_key(dev, mr, wr),
+			   &attr, mr->pages, mr->nr_pages);
 	mr->live = true;
 	*wait = (struct mthca_key_wait){ mr->ticket, may_be_remembered(dev, mr, mr->region.key) };
 	spin_unlock(&mr->lock);

@@ -87,15 +87,53 @@ static __always_inline void commit_recv(struct mthca_wq *rq, struct mthca_slot *
 	mthca_wq_push(rq, slot, head, head);
 }
 
-/* Go on with a list from @wr, whatever it holds, after @count others.  Then announce them all. */
+/* False if there is no room, or the scatter list cannot go into the WQE as it is. */
+static __always_inline bool post_plain(struct mthca_wq *rq, const struct ib_recv_wr *wr, u32 head,
+				       bool memfree)
+{
+	struct mthca_slot *slot = rq->next;
+	u32 pointers = wr->num_sge;
+
+	if (unlikely(mthca_wq_full(rq, head) ||
+		     !mthca_write_plain_list(mthca_first_pointer(slot->wqe), wr->sg_list, pointers,
+					     rq->shape.max_sge)))
+		return false;
+
+	commit_recv(rq, slot, head, pointers, wr->wr_id, memfree);
+	return true;
+}
+
+/* Post and announce the plain receives that a list begins with.  Returns the rest. */
+static __always_inline const struct ib_recv_wr *post_run(struct mthca_qp *qp,
+							 const struct ib_recv_wr *wr, bool memfree)
+{
+	struct mthca_wq *rq = &qp->rq;
+	struct mthca_slot *first = rq->next;
+	u32 position = rq->head, count = 1;
+
+	if (unlikely(!wr || rq->detour || !post_plain(rq, wr, position, memfree)))
+		return wr;
+
+	for (wr = wr->next; unlikely(wr); wr = wr->next, count++)
+		if ((!memfree && count == MTHCA_DB_RECV_MAX) ||
+		    !post_plain(rq, wr, position + count, memfree))
+			break;
+
+	announce_batch(qp, first, position + count, count, memfree);
+	return wr;
+}
+
+/* Post and announce any list, on a queue in any state, and unlock that. */
 static noinline int post_stepwise(struct mthca_qp *qp, const struct ib_recv_wr *wr,
-				  const struct ib_recv_wr **bad_wr, u32 count)
+				  const struct ib_recv_wr **bad_wr, unsigned long flags)
+	__releases(&qp->rq.lock)
 {
 	bool memfree = mthca_qp_dev(qp)->limits.memfree;
 	struct mthca_wq *rq = &qp->rq;
 	int pointers = 0;
+	u32 count;
 
-	for (; wr; wr = wr->next, count++) {
+	for (count = 0; wr; wr = wr->next, count++) {
 		struct mthca_slot *slot = rq->next;
 
 		pointers = mthca_wq_full(rq, rq->head) ? refuse_no_room(qp) :
@@ -112,51 +150,38 @@ static noinline int post_stepwise(struct mthca_qp *qp, const struct ib_recv_wr *
 		announce_newest(qp, count, memfree);
 	if (rq->detour)
 		mthca_cq_posted_to_stopped(mthca_cq_of(rq), rq);
+	spin_unlock_irqrestore(&rq->lock, flags);
 	return min(pointers, 0);
 }
 
-static __always_inline int post_recv(struct mthca_qp *qp, const struct ib_recv_wr *wr,
+static __always_inline int post_recv(struct mthca_wq *rq, const struct ib_recv_wr *wr,
 				     const struct ib_recv_wr **bad_wr, bool memfree)
 {
-	struct mthca_wq *rq = &qp->rq;
-	struct mthca_slot *first;
+	struct mthca_qp *qp;
 	unsigned long flags;
-	u32 head, position;
-	int err = 0;
+
+	/* One register then serves for the lock, the queue and the QP. */
+	OPTIMIZER_HIDE_VAR(rq);
+	qp = container_of(rq, struct mthca_qp, rq);
 
 	spin_lock_irqsave(&rq->lock, flags);
-	first = rq->next;
-	head = rq->head;
-	position = head;
-
-	for (; wr && likely(!mthca_wq_full(rq, head)); wr = wr->next) {
-		struct mthca_slot *slot = rq->next;
-		u32 pointers = wr->num_sge;
-
-		if (unlikely(!mthca_write_plain_list(mthca_first_pointer(slot->wqe), wr->sg_list,
-						     pointers, rq->shape.max_sge)))
-			break;
-		commit_recv(rq, slot, head++, pointers, wr->wr_id, memfree);
-	}
-
-	if (unlikely(wr || rq->detour || (!memfree && head - position - 1 >= MTHCA_DB_RECV_MAX)))
-		err = post_stepwise(qp, wr, bad_wr, head - position);
-	else
-		announce_batch(qp, first, head, head - position, memfree);
+	wr = post_run(qp, wr, memfree);
+	if (unlikely(wr))
+		return post_stepwise(qp, wr, bad_wr, flags);
 	spin_unlock_irqrestore(&rq->lock, flags);
-	return err;
+	return 0;
 }
 
 int mthca_tavor_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr)
 {
-	return post_recv(to_mthca_qp(ibqp), wr, bad_wr, false);
+	return post_recv(&to_mthca_qp(ibqp)->rq, wr, bad_wr, false);
 }
 
 int mthca_memfree_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			    const struct ib_recv_wr **bad_wr)
 {
-	return post_recv(to_mthca_qp(ibqp), wr, bad_wr, true);
+	return post_recv(&to_mthca_qp(ibqp)->rq, wr, bad_wr, true);
 }
 
 /* Tell the card of all receives after mthca_wq_restart(). */

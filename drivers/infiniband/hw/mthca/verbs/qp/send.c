@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Posting sends.  Each request is written to its slot and only then linked to its
- * predecessor, so a refused one leaves no trace.  One doorbell announces them all.
+ * predecessor, so a refused one leaves no trace.  The run of common requests at the head
+ * of a list is posted by a loop that is compiled once for each generation, and has one
+ * doorbell.  The rest, if any, is posted step by step, and has another.
  *
  * In Tavor mode the card may follow any link that it finds, so a chain that has to
  * wait is linked to its predecessor only when it is announced.
@@ -113,20 +115,46 @@ void mthca_release_sends(struct mthca_sync_waiter *waiter)
 		mthca_barriers_lift(&sq->embargoes, done);
 		announce_with_care(qp, 0);
 		mthca_cq_release_wq(mthca_cq_of(sq), sq, done);
+		/* Whatever was in a hurry has said so when it was posted. */
 		if (sq->embargoes.count || sq->holds.count)
-			mthca_sync_wait(sync, waiter);
+			mthca_sync_wait(sync, waiter, false);
 	}
 	spin_unlock_irq(&sq->lock);
 }
 
-/* Write a send, an RDMA write or a read, of any length.  False leaves it to send_rare.c. */
-static __always_inline bool write_common(struct mthca_qp *qp, struct mthca_slot *slot, u32 head,
-					 const struct ib_send_wr *wr, struct written *new,
-					 bool memfree)
+/* Count the WQE in @slot as posted, and link it to its predecessor. */
+static __always_inline void commit_send(struct mthca_wq *sq, struct mthca_slot *slot, u32 head,
+					struct written new, bool memfree)
+{
+	struct mthca_wqe *previous = sq->last;
+
+	mthca_wq_push(sq, slot, head, sq->turn);
+	if (likely(new.wqe->flags & cpu_to_be32(MTHCA_WQE_SIGNAL)))
+		sq->turn = head + 1;
+
+	/* In Tavor mode the card follows links until it finds an empty one. */
+	if (!memfree) {
+		new.wqe->next = 0;
+		new.wqe->next_size = 0;
+	}
+	sq->last = new.wqe;
+	link_send(previous, new);
+}
+
+/* In Tavor mode the mark is only for the request that a doorbell will name. */
+static __always_inline u32 doorbell_mark(bool first, bool memfree)
+{
+	return first || memfree ? MTHCA_WQE_NEW_DOORBELL : 0;
+}
+
+/* Post a send, an RDMA write or a read, of any length.  False if it is anything else. */
+static __always_inline bool post_common(struct mthca_qp *qp, const struct ib_send_wr *wr, u32 head,
+					bool first, struct written *new, bool memfree)
 {
 	const struct mthca_send_rules *rules = &qp->rules;
 	const struct mthca_operation *op;
 	__be32 flags = rules->flags[wr->send_flags & MTHCA_KNOWN_FLAGS];
+	struct mthca_slot *slot = qp->sq.next;
 	struct mthca_wqe *wqe;
 	void *segment;
 
@@ -139,9 +167,9 @@ static __always_inline bool write_common(struct mthca_qp *qp, struct mthca_slot 
 	wqe->flags = flags;
 	wqe->immediate = wr->ex.imm_data;
 	slot->wr_id = wr->wr_id;
-	slot->opcode = op->opcode;
 	slot->completion = op->completion;
-	*new = (struct written){ .wqe = wqe, .units = op->segments };
+	*new = (struct written){ .wqe = wqe, .opcode = op->opcode, .units = op->segments,
+				 .flags = doorbell_mark(first, memfree) };
 
 	if (likely(new->units == MTHCA_MESSAGE))
 		segment = wqe + 1;
@@ -158,48 +186,43 @@ static __always_inline bool write_common(struct mthca_qp *qp, struct mthca_slot 
 	if (unlikely(!mthca_write_plain_list(segment, wr->sg_list, wr->num_sge, rules->max_sge)))
 		return false;
 
-	new->opcode = slot->opcode;
 	new->address = slot->address;
+	commit_send(&qp->sq, slot, head, *new, memfree);
 	return true;
 }
 
-/* Count the WQE in @slot as posted, and link it to its predecessor. */
-static __always_inline void commit_send(struct mthca_wq *sq, struct mthca_slot *slot, u32 head,
-					struct written new, bool memfree)
+/* Post and announce the common requests that a list begins with.  Returns the rest. */
+static __always_inline const struct ib_send_wr *post_run(struct mthca_qp *qp,
+							 const struct ib_send_wr *wr, bool memfree)
 {
-	struct mthca_wqe *previous = sq->last;
+	u32 position = qp->sq.head, count = 1;
+	struct written first, later;
 
-	slot->size = new.units | new.flags;
-	mthca_wq_push(sq, slot, head, sq->turn);
-	if (new.wqe->flags & cpu_to_be32(MTHCA_WQE_SIGNAL))
-		sq->turn = head + 1;
+	if (unlikely(!wr || qp->sq.detour || !post_common(qp, wr, position, true, &first, memfree)))
+		return wr;
 
-	/* In Tavor mode the card follows links until it finds an empty one. */
-	if (!memfree) {
-		new.wqe->next = 0;
-		new.wqe->next_size = 0;
-	}
-	sq->last = new.wqe;
-	link_send(previous, new);
+	for (wr = wr->next; unlikely(wr); wr = wr->next, count++)
+		if ((memfree && count == MTHCA_DB_SEND_MAX) ||
+		    !post_common(qp, wr, position + count, false, &later, memfree))
+			break;
+
+	ring_send(qp, first, position, count, memfree);
+	return wr;
 }
 
-/* In Tavor mode only the first of a list is marked. */
-static __always_inline u32 doorbell_mark(bool first, bool memfree)
-{
-	return first || memfree ? MTHCA_WQE_NEW_DOORBELL : 0;
-}
-
-/* Go on with a list from @wr, whatever it holds, after @count others.  Then announce them all. */
+/* Post and announce any list, on a queue in any state, and unlock that. */
 static noinline int post_stepwise(struct mthca_qp *qp, const struct ib_send_wr *wr,
-				  const struct ib_send_wr **bad_wr, u32 count)
+				  const struct ib_send_wr **bad_wr, unsigned long flags)
+	__releases(&qp->sq.lock)
 {
 	bool memfree = mthca_qp_dev(qp)->limits.memfree;
 	struct mthca_wq *sq = &qp->sq;
+	struct mthca_slot *first = sq->next;
+	u32 count;
 	int err = 0;
 
-	for (; wr; wr = wr->next) {
+	for (count = 0; wr; wr = wr->next, count++) {
 		struct mthca_slot *slot = sq->next;
-		struct written new;
 
 		err = mthca_write_any_send(qp, slot, wr);
 		if (err) {
@@ -207,64 +230,44 @@ static noinline int post_stepwise(struct mthca_qp *qp, const struct ib_send_wr *
 			break;
 		}
 		slot->wr_id = wr->wr_id;
-		new = written_in(slot);
-		new.flags |= doorbell_mark(!count++, memfree);
-		commit_send(sq, slot, sq->head, new, memfree);
+		slot->size |= doorbell_mark(!count, memfree);
+		commit_send(sq, slot, sq->head, written_in(slot), memfree);
 	}
 
 	if (unlikely(sq->detour || count - 1 >= MTHCA_DB_SEND_MAX))
 		announce_with_care(qp, count);
 	else
-		ring_send(qp, written_in(mthca_wq_before(sq, sq->next, count)), sq->head - count,
-			  count, memfree);
+		ring_send(qp, written_in(first), sq->head - count, count, memfree);
+	spin_unlock_irqrestore(&sq->lock, flags);
 	return err;
 }
 
-static __always_inline int post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
+static __always_inline int post_send(struct mthca_wq *sq, const struct ib_send_wr *wr,
 				     const struct ib_send_wr **bad_wr, bool memfree)
 {
-	u32 mark = doorbell_mark(true, memfree);
-	struct mthca_wq *sq = &qp->sq;
-	struct mthca_slot *first;
+	struct mthca_qp *qp;
 	unsigned long flags;
-	struct written new;
-	u32 head, position;
-	int err = 0;
+
+	/* One register then serves for the lock, the queue and the QP. */
+	OPTIMIZER_HIDE_VAR(sq);
+	qp = container_of(sq, struct mthca_qp, sq);
 
 	spin_lock_irqsave(&sq->lock, flags);
-	first = sq->next;
-	head = sq->head;
-	position = head;
-
-	for (; wr; wr = wr->next) {
-		struct mthca_slot *slot = sq->next;
-
-		if (!write_common(qp, slot, head, wr, &new, memfree))
-			break;
-		new.flags = mark;
-		commit_send(sq, slot, head++, new, memfree);
-		mark = doorbell_mark(false, memfree);
-	}
-
-	if (unlikely(wr || sq->detour || head - position - 1 >= MTHCA_DB_SEND_MAX)) {
-		err = post_stepwise(qp, wr, bad_wr, head - position);
-	} else {
-		new = written_in(first);
-		new.flags = 0;
-		ring_send(qp, new, position, head - position, memfree);
-	}
+	wr = post_run(qp, wr, memfree);
+	if (unlikely(wr))
+		return post_stepwise(qp, wr, bad_wr, flags);
 	spin_unlock_irqrestore(&sq->lock, flags);
-	return err;
+	return 0;
 }
 
 int mthca_tavor_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr)
 {
-	return post_send(to_mthca_qp(ibqp), wr, bad_wr, false);
+	return post_send(&to_mthca_qp(ibqp)->sq, wr, bad_wr, false);
 }
 
 int mthca_memfree_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			    const struct ib_send_wr **bad_wr)
 {
-	return post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
+	return post_send(&to_mthca_qp(ibqp)->sq, wr, bad_wr, true);
 }

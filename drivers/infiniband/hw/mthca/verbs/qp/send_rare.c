@@ -7,25 +7,44 @@
 
 #define VERB "post_send"
 
-/* Have the request in @slot, and all later ones, wait for a SYNC_TPT. */
+/* Keep the request in @slot, and all later ones, from the card until the SYNC_TPT @ticket. */
+static void impose_embargo(struct mthca_qp *qp, struct mthca_slot *slot, u32 ticket)
+{
+	struct mthca_wq *sq = &qp->sq;
+
+	mthca_barriers_add(&sq->embargoes, sq->head + 1, ticket);
+	sq->detour |= MTHCA_DETOUR_WAITING;
+	slot->size |= MTHCA_WQE_NEW_DOORBELL;
+	if (!mthca_qp_dev(qp)->limits.memfree)
+		sq->last = &sq->nowhere;
+}
+
+/*
+ * Have the request in @slot, and all later ones, wait for a SYNC_TPT.  That can be put off
+ * if only their completions wait, the request asks for none, and the CQ is of the kind that
+ * is never armed.  SRP's are like that.
+ */
 static void await_sync(struct mthca_qp *qp, struct mthca_slot *slot,
 		       const struct mthca_key_wait *wait)
 {
 	struct mthca_sync *sync = &mthca_qp_dev(qp)->hca->sync;
 	struct mthca_wq *sq = &qp->sq;
+	bool urgent;
 
 	if (!mthca_sync_pending(sync, wait->ticket) || READ_ONCE(sq->state) == MTHCA_WQ_DETACHED)
 		return;
 
-	mthca_cq_hold_wq(mthca_cq_of(sq), sq, wait->ticket);
-	if (wait->key_reused) {
-		mthca_barriers_add(&sq->embargoes, sq->head + 1, wait->ticket);
-		sq->detour |= MTHCA_DETOUR_WAITING;
-		slot->size |= MTHCA_WQE_NEW_DOORBELL;
-		if (!mthca_qp_dev(qp)->limits.memfree)
-			sq->last = &sq->nowhere;
+	urgent = wait->key_reused || mthca_wq_signalled(sq, slot) ||
+		 qp->ibqp.send_cq->poll_ctx != IB_POLL_DIRECT;
+	if (wait->key_reused)
+		impose_embargo(qp, slot, wait->ticket);
+
+	if (!mthca_barriers_cover(&sq->holds, wait->ticket)) {
+		mthca_cq_hold_wq(mthca_cq_of(sq), sq, wait->ticket);
+		mthca_sync_wait(sync, &qp->waiter, urgent);
+	} else if (urgent) {
+		mthca_sync_hurry(sync, wait->ticket);
 	}
-	mthca_sync_wait(sync, &qp->waiter);
 }
 
 static int write_fast_reg(struct mthca_qp *qp, struct mthca_slot *slot,
