@@ -164,7 +164,7 @@ static void overtake(struct kunit *test, struct mthca_wq *wq, u32 signalled)
 {
 	struct mthca_slot *last = NULL, *lost;
 	u32 i, failed = 0, depth = wq->shape.depth;
-	struct ib_wc wc;
+	struct ib_wc wc = {};
 
 	wq->turn = wq->head;
 	if (wq->signal_all)
@@ -174,15 +174,15 @@ static void overtake(struct kunit *test, struct mthca_wq *wq, u32 signalled)
 	KUNIT_ASSERT_EQ(test, mthca_wq_find_due(wq, last->address, &lost),
 			!(signalled % BIT(depth - 1)));
 
-	while ((lost = mthca_wq_advance(wq, last))) {
+	while ((lost = mthca_wq_overtaken(wq, last))) {
 		mthca_wq_describe(wq, lost, IB_WC_GENERAL_ERR, &wc);
 		KUNIT_ASSERT_TRUE(test, mthca_wq_conclude(wq, lost, &wc));
 		KUNIT_ASSERT_GT(test, BIT(wc.wr_id), failed);
 		failed |= BIT(wc.wr_id);
 	}
 	KUNIT_ASSERT_EQ(test, failed, signalled % BIT(depth - 1));
-	KUNIT_ASSERT_EQ(test, wq->head - wq->tail, 1);
-	mthca_wq_retire(wq, last);
+	KUNIT_ASSERT_TRUE(test, mthca_wq_conclude(wq, last, &wc));
+	KUNIT_ASSERT_EQ(test, wq->tail, wq->head);
 }
 
 static void no_signalled_request_is_overtaken(struct kunit *test)
@@ -323,12 +323,14 @@ static void rewind_forgets_all(struct kunit *test)
 {
 	struct mthca_record record = { cpu_to_be32(3), cpu_to_be32(0x1260) };
 	struct mthca_wq *wq = &make_wq(test, 4, true, true)->wq;
+	/* This is what the tail is going to be. */
+	const struct ib_wc wc = { .byte_len = (wq->head | U16_MAX) + 1 };
 
 	wq->record = &record;
 	wq->detour = MTHCA_DETOUR_WAITING;
 	wq->unannounced = 1;
 	mthca_wq_hold(wq, 1);
-	mthca_wq_conclude(wq, push(wq, 7, true), NULL);
+	KUNIT_EXPECT_FALSE(test, mthca_wq_conclude(wq, push(wq, 7, true), &wc));
 	push(wq, 8, true);
 	mthca_wq_change(wq, MTHCA_ON_DETACH);
 
@@ -338,7 +340,8 @@ static void rewind_forgets_all(struct kunit *test)
 	KUNIT_EXPECT_PTR_EQ(test, wq->next, wq->slots);
 	KUNIT_EXPECT_EQ(test, wq->head % SZ_64K, 0);
 	KUNIT_EXPECT_EQ(test, wq->unannounced + wq->detour + wq->held, 0);
-	KUNIT_EXPECT_FALSE(test, mthca_wq_must_hold(wq));
+	KUNIT_EXPECT_EQ(test, wq->holds.count + wq->slots->outcome, 0);
+	KUNIT_EXPECT_NE(test, wq->slots->turn, wq->tail);
 	KUNIT_EXPECT_EQ(test, wq->state, MTHCA_WQ_WORKING);
 	KUNIT_EXPECT_EQ(test, be32_to_cpu(record.counter), 0);
 	KUNIT_EXPECT_EQ(test, be32_to_cpu(record.identity), 0x1260);

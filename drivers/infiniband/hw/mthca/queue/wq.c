@@ -84,9 +84,8 @@ void mthca_wq_rewind(struct mthca_wq *wq)
 {
 	u32 i;
 
-	/* What a held completion has left there must not pass for a turn. */
 	for (i = 0; wq->held && i < wq->shape.depth; i++)
-		wq->slots[i].turn = wq->tail;
+		mthca_wq_clear_outcome(wq, &wq->slots[i]);
 
 	wq->head = (wq->head | MTHCA_RECORD_WQE_COUNT) + 1;
 	wq->tail = wq->head;
@@ -153,7 +152,7 @@ void mthca_wq_restart(struct mthca_wq *wq)
 		mthca_wq_push(wq, wq->next, wq->head, wq->head);
 }
 
-/* The oldest slot in use, or NULL.  The queue is stopped or has held sends, and its CQ locked. */
+/* The oldest slot in use of a stopped queue, or NULL.  Only the CQ's lock is needed. */
 struct mthca_slot *mthca_wq_oldest(const struct mthca_wq *wq)
 {
 	s32 depth = wq->shape.depth;

@@ -29,7 +29,7 @@ struct mthca_srq_queue;
  * @opcode: a send's &enum mthca_wqe_opcode
  * @completion: its &enum ib_wc_opcode
  * @size: as in the link to it, or for a mem-free receive as in mthca_end_list_after()
- * @status: a held completion's &enum ib_wc_status, or %MTHCA_SILENT
+ * @outcome: 1 plus the &enum ib_wc_status of the completion that it holds, or 0
  */
 struct mthca_slot {
 	struct mthca_wqe *wqe;
@@ -43,11 +43,8 @@ struct mthca_slot {
 	u8 opcode;
 	u8 completion;
 	u8 size;
-	u8 status;
+	u8 outcome;
 };
-
-/* The status of a request that ends without a completion. */
-#define MTHCA_SILENT U8_MAX
 
 /* Reasons why a post cannot simply ring the doorbell. */
 enum mthca_detour {
@@ -79,7 +76,8 @@ enum mthca_detour {
  * @datagrams: its QP is not connected
  * @signal_all: every request gets a CQE, whatever its flags
  * @holds: the sends that must not complete yet; changed under both locks
- * @held: how many sends after the tail have had their CQEs, and wait in their slots
+ * @held: how many sends after the tail have ended, with their completions still in their slots
+ * @first_held: the oldest of those slots that has a completion
  * @state: who completes requests; see mthca_wq_change()
  * @flush_after: while in the CQ's flush list, how many CQEs the CQ must have given out
  *	before the driver's completions for this queue may follow
@@ -117,6 +115,7 @@ struct mthca_wq {
 	bool signal_all;
 	struct mthca_barriers holds;
 	u32 held;
+	struct mthca_slot *first_held;
 	enum mthca_flush_state state;
 	u32 flush_after;
 	u32 anchor;
@@ -141,25 +140,36 @@ bool mthca_wq_expand_error(const struct mthca_wq *wq, struct mthca_slot *slot,
 bool mthca_wq_wants_cqe(const struct mthca_wq *wq, const struct mthca_cqe *cqe);
 
 /* wq_outcomes.c */
-struct mthca_slot *mthca_wq_advance(struct mthca_wq *wq, struct mthca_slot *slot);
+struct mthca_slot *mthca_wq_overtaken(const struct mthca_wq *wq, struct mthca_slot *slot);
 void mthca_wq_describe(const struct mthca_wq *wq, const struct mthca_slot *slot,
 		       enum ib_wc_status status, struct ib_wc *wc);
 bool mthca_wq_conclude(struct mthca_wq *wq, struct mthca_slot *slot, const struct ib_wc *wc);
 void mthca_wq_hold(struct mthca_wq *wq, u32 ticket);
 void mthca_wq_release(struct mthca_wq *wq, u32 done);
 struct mthca_slot *mthca_wq_own(const struct mthca_wq *wq);
-bool mthca_wq_take_held(struct mthca_wq *wq, struct mthca_slot *slot, struct ib_wc *wc);
+void mthca_wq_take_held(struct mthca_wq *wq, struct mthca_slot *slot, struct ib_wc *wc);
 
-/* Whether the oldest request must not complete yet.  The CQ is locked. */
-static inline bool mthca_wq_must_hold(const struct mthca_wq *wq)
+/* Whether the request in @slot must not complete yet.  The CQ is locked. */
+static inline bool mthca_wq_must_hold(const struct mthca_wq *wq, const struct mthca_slot *slot)
 {
-	return mthca_barriers_stop(&wq->holds, wq->tail + 1);
+	return mthca_barriers_stop(&wq->holds, slot->count);
 }
 
-/* Whether its owner may soon run out of room.  SRP posts three requests for a command. */
+/* The detail must not pass for a turn that is still to come. */
+static inline void mthca_wq_clear_outcome(const struct mthca_wq *wq, struct mthca_slot *slot)
+{
+	slot->outcome = 0;
+	slot->turn = wq->tail;
+}
+
+/* 24 of SRP's commands, which have three requests each and by default 62 buffers to go in. */
+#define MTHCA_MOST_HELD 72U
+
+/* Whether so many wait that their owner may soon run out of room. */
 static inline bool mthca_wq_holds_too_many(const struct mthca_wq *wq)
 {
-	return wq->held >= min(wq->shape.depth / 4, 3U * 24) && mthca_wq_must_hold(wq);
+	return wq->held >= min(wq->shape.depth / 4, MTHCA_MOST_HELD) &&
+	       mthca_wq_must_hold(wq, wq->first_held);
 }
 
 static inline bool mthca_wq_signalled(const struct mthca_wq *wq, const struct mthca_slot *slot)

@@ -4,23 +4,24 @@
 #include "wq.h"
 
 /**
- * mthca_wq_advance() - conclude the unsignalled sends before the slot that a CQE names
+ * mthca_wq_overtaken() - look for a request that should have had a CQE before @slot
  * @wq: a queue whose CQ is locked
  * @slot: from mthca_wq_lookup()
  *
- * Return: NULL if it is now the turn of @slot.  Otherwise it is the turn of the
- * request that is returned, which should have had a CQE of its own.
+ * Return: the oldest such request, or NULL if it is the turn of @slot.
  */
-struct mthca_slot *mthca_wq_advance(struct mthca_wq *wq, struct mthca_slot *slot)
+struct mthca_slot *mthca_wq_overtaken(const struct mthca_wq *wq, struct mthca_slot *slot)
 {
-	struct mthca_slot *each = mthca_wq_before(wq, slot,
-						  slot->count - (wq->tail + wq->held) - 1);
+	u32 ended = wq->tail + wq->held;
+	struct mthca_slot *each;
 
-	for (; each != slot; each = mthca_wq_after(wq, each)) {
+	if (slot->turn == ended)
+		return NULL;
+
+	for (each = mthca_wq_before(wq, slot, slot->count - ended - 1); each != slot;
+	     each = mthca_wq_after(wq, each))
 		if (mthca_wq_signalled(wq, each))
 			return each;
-		mthca_wq_conclude(wq, each, NULL);
-	}
 	return NULL;
 }
 
@@ -37,27 +38,25 @@ void mthca_wq_describe(const struct mthca_wq *wq, const struct mthca_slot *slot,
 }
 
 /**
- * mthca_wq_conclude() - end the request whose turn it is
+ * mthca_wq_conclude() - end the request whose turn it is, and the unsignalled before it
  * @wq: a queue whose CQ is locked
  * @slot: the request
- * @wc: its completion, or NULL if it has none
+ * @wc: its completion
  *
  * Return: true if @wc may be reported now, and false if it has been held.
  */
 bool mthca_wq_conclude(struct mthca_wq *wq, struct mthca_slot *slot, const struct ib_wc *wc)
 {
-	if (!wq->held && !mthca_wq_must_hold(wq)) {
+	if (!wq->held && !mthca_wq_must_hold(wq, slot)) {
 		mthca_wq_retire(wq, slot);
 		return true;
 	}
 
-	slot->status = wc ? wc->status : MTHCA_SILENT;
-	if (wc)
-		slot->detail = wc->status ? wc->vendor_err : wc->byte_len;
-	if (!wq->held++) {
-		wq->anchor = wq->tail;
-		wq->anchor_index = slot - wq->slots;
-	}
+	slot->outcome = 1 + wc->status;
+	slot->detail = wc->status ? wc->vendor_err : wc->byte_len;
+	if (!wq->held)
+		wq->first_held = slot;
+	wq->held = slot->count - wq->tail;
 	return false;
 }
 
@@ -84,28 +83,27 @@ void mthca_wq_release(struct mthca_wq *wq, u32 done)
 	allow_quick_way(wq);
 }
 
-/* The oldest request, if it is the driver's to complete and need not wait; else NULL. */
+/* The next request to complete, if that is the driver's to do and need not wait; else NULL. */
 struct mthca_slot *mthca_wq_own(const struct mthca_wq *wq)
 {
-	if (mthca_wq_must_hold(wq) || !(wq->held || mthca_driver_completes(wq->state)))
-		return NULL;
-	return mthca_wq_oldest(wq);
+	struct mthca_slot *slot = wq->held ? wq->first_held :
+				  mthca_driver_completes(wq->state) ? mthca_wq_oldest(wq) : NULL;
+
+	return slot && !mthca_wq_must_hold(wq, slot) ? slot : NULL;
 }
 
-/* Give out what is held in @slot, from mthca_wq_own().  Returns whether @wc was filled. */
-bool mthca_wq_take_held(struct mthca_wq *wq, struct mthca_slot *slot, struct ib_wc *wc)
+/* Give out the completion that is held in @slot, from mthca_wq_own(). */
+void mthca_wq_take_held(struct mthca_wq *wq, struct mthca_slot *slot, struct ib_wc *wc)
 {
-	bool reported = slot->status != MTHCA_SILENT;
+	mthca_wq_describe(wq, slot, slot->outcome - 1, wc);
+	if (wc->status)
+		wc->vendor_err = slot->detail;
+	else
+		wc->byte_len = slot->detail;
+	mthca_wq_clear_outcome(wq, slot);
 
-	if (reported) {
-		mthca_wq_describe(wq, slot, slot->status, wc);
-		if (slot->status)
-			wc->vendor_err = slot->detail;
-		else
-			wc->byte_len = slot->detail;
-	}
-	slot->turn = wq->tail;
-	wq->held--;
+	wq->held -= slot->count - wq->tail;
+	while (wq->held && !wq->first_held->outcome)
+		wq->first_held = mthca_wq_after(wq, wq->first_held);
 	allow_quick_way(wq);
-	return reported;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The memory behind the card's tables. */
 
-#include <linux/io.h>
 #include <linux/slab.h>
 
 #include "hw/setup.h"
@@ -248,17 +247,6 @@ void mthca_table_cleanup(struct mthca_table *table)
 	table->in_icm = false;
 }
 
-/* The DDR is known to take single bytes, dwords and pairs of dwords. */
-static void write_ddr(void __iomem *to, const void *data, size_t size)
-{
-	if (size == 1)
-		__raw_writeb(*(const u8 *)data, to);
-	else if (IS_ALIGNED((unsigned long)to | (unsigned long)data | size, 8))
-		__iowrite64_copy(to, data, size / 8);
-	else
-		__iowrite32_copy(to, data, size / 4);
-}
-
 /* The result holds, also across resets, for as long as the caller has the entry. */
 struct mthca_spot mthca_table_spot(struct mthca_table *table, u64 offset)
 {
@@ -292,7 +280,7 @@ void mthca_table_write(struct mthca_table *table, u64 offset, const void *data,
 		return;
 
 	if (!table->in_icm) {
-		write_ddr(table->window + offset, data, size);
+		mthca_write_ddr(table->window + offset, data, size);
 		return;
 	}
 

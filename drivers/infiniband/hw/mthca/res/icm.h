@@ -3,6 +3,7 @@
 #ifndef MTHCA_ICM_H
 #define MTHCA_ICM_H
 
+#include <linux/io.h>
 #include <linux/mutex.h>
 #include <linux/xarray.h>
 
@@ -54,15 +55,31 @@ void mthca_table_write(struct mthca_table *table, u64 offset, const void *data,
 		       size_t size);
 struct mthca_spot mthca_table_spot(struct mthca_table *table, u64 offset);
 
+/* The DDR is known to take single bytes, dwords and pairs of dwords. */
+static __always_inline void mthca_write_ddr(void __iomem *to, const void *data, size_t size)
+{
+	if (size == 1)
+		__raw_writeb(*(const u8 *)data, to);
+	else if (IS_ALIGNED((unsigned long)to | (unsigned long)data | size, 8))
+		__iowrite64_copy(to, data, size / 8);
+	else
+		__iowrite32_copy(to, data, size / 4);
+}
+
 /* Do as mthca_table_write(), without searching for the memory. */
 static __always_inline void mthca_table_write_at(struct mthca_table *table,
 						 const struct mthca_spot *spot, const void *data,
 						 size_t size)
 {
-	if (size > spot->run)
-		mthca_table_write(table, spot->offset, data, size);
-	else if (!mthca_cmdq_dead(table->cmdq))
+	if (mthca_cmdq_dead(table->cmdq))
+		return;
+
+	if (size <= spot->run)
 		memcpy(spot->cpu, data, size);
+	else if (!table->in_icm)
+		mthca_write_ddr(table->window + spot->offset, data, size);
+	else
+		mthca_table_write(table, spot->offset, data, size);
 }
 
 static inline u64 mthca_table_offset(const struct mthca_table *table, u32 index)

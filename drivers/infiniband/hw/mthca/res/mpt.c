@@ -16,26 +16,32 @@ static u32 entry_flags(const struct mthca_region *region, int access)
 	       (access & IB_ACCESS_REMOTE_ATOMIC ? MTHCA_MPT_REMOTE_ATOMIC : 0);
 }
 
-static void build_entry(struct mthca_mpt_entry *entry,
-			const struct mthca_regions *regions,
-			const struct mthca_region *region, u32 key,
-			const struct mthca_region_attr *attr)
+/* Fill in the part that can be rewritten in place. */
+static __always_inline void describe_region(struct mthca_mpt_entry *entry,
+					    const struct mthca_regions *regions,
+					    const struct mthca_region *region, u32 key,
+					    const struct mthca_region_attr *attr)
 {
+	entry->flags = cpu_to_be32(entry_flags(region, attr->access));
+	entry->page_order = cpu_to_be32(region->pages.count ?
+					attr->page_shift - MTHCA_PAGE_SHIFT : 0);
+	entry->key = cpu_to_be32(mthca_key_stored(&regions->format, key));
+	entry->pdn = cpu_to_be32(attr->pdn);
+	entry->start = cpu_to_be64(attr->start);
+	entry->length = cpu_to_be64(attr->length);
+}
+
+static void build_entry(struct mthca_mpt_entry *entry, const struct mthca_regions *regions,
+			const struct mthca_region *region, u32 key)
+{
+	u64 mtt = region->pages.count ?
+		  mthca_table_address(regions->mtts.table, region->pages.first) : 0;
+
 	*entry = (struct mthca_mpt_entry){
-		.flags = cpu_to_be32(entry_flags(region, attr->access)),
-		.key = cpu_to_be32(mthca_key_stored(&regions->format, key)),
-		.pdn = cpu_to_be32(attr->pdn),
-		.start = cpu_to_be64(attr->start),
-		.length = cpu_to_be64(attr->length),
+		.mtt_high = cpu_to_be32(upper_32_bits(mtt)),
+		.mtt_low = cpu_to_be32(lower_32_bits(mtt)),
 	};
-
-	if (region->pages.count) {
-		u64 mtt = mthca_table_address(regions->mtts.table, region->pages.first);
-
-		entry->page_order = cpu_to_be32(attr->page_shift - MTHCA_PAGE_SHIFT);
-		entry->mtt_high = cpu_to_be32(upper_32_bits(mtt));
-		entry->mtt_low = cpu_to_be32(lower_32_bits(mtt));
-	}
+	describe_region(entry, regions, region, key, &region->attr);
 }
 
 static u32 first_index(const struct mthca_regions *regions, const struct mthca_region *region)
@@ -58,7 +64,7 @@ int mthca_region_give(struct mthca_regions *regions, struct mthca_region *region
 	int err;
 
 	for (i = 0; i < nr_entries(region); i++) {
-		build_entry(&entry, regions, region, key + i, &region->attr);
+		build_entry(&entry, regions, region, key + i);
 		err = mthca_fw_sw2hw_mpt(cmdq, index + i, &entry);
 		if (err) {
 			while (i--)
@@ -207,7 +213,7 @@ void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *regi
 	struct mthca_mpt_entry entry;
 
 	region->key = key;
-	build_entry(&entry, regions, region, key, attr);
+	describe_region(&entry, regions, region, key, attr);
 	entry.region_key = entry.key;
 
 	mthca_table_write_at(regions->mtts.table, &spots->pages, pages, nr_pages * sizeof(*pages));

@@ -160,7 +160,10 @@ struct ib_wc *mthca_cq_complete_wq(struct mthca_cq *cq, struct mthca_wq *wq, str
 		if (wc == end)
 			return wc;
 
-		wc += wq->held ? mthca_wq_take_held(wq, slot, wc) : take_flush(cq, wq, slot, wc);
+		if (wq->held)
+			mthca_wq_take_held(wq, slot, wc++);
+		else
+			wc += take_flush(cq, wq, slot, wc);
 		mthca_wq_retire(wq, slot);
 	}
 	list_del_init(&wq->flush_link);

@@ -137,7 +137,7 @@ static bool take_from_wq(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca_
 		return false;
 	}
 
-	lost = mthca_wq_advance(wq, slot);
+	lost = mthca_wq_overtaken(wq, slot);
 	if (lost)
 		return take_overtaken(cq, wq, lost, wc);
 
@@ -194,18 +194,20 @@ bool mthca_cq_take_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe, struct ib_wc 
 	return false;
 }
 
-/* Go on with a poll for @count completions, of which @done are in @first. */
-static noinline int poll_stepwise(struct mthca_cq *cq, int count, struct ib_wc *first, int done)
+/* Go on with a poll for @count completions, of which @done are in @first, and unlock the CQ. */
+static noinline int poll_stepwise(struct mthca_cq *cq, int count, struct ib_wc *first, int done,
+				  unsigned long flags)
+	__releases(&cq->lock)
 {
 	struct ib_wc *end = first + count, *wc = first + done;
 	struct mthca_cqe *cqe;
 
-	do {
-		unsigned long flags = mthca_cq_lock(cq);
+	for (;;) {
 		unsigned int idle_steps = 0;
 
 		do {
-			wc = mthca_cq_take_own(cq, wc, end);
+			if (mthca_cq_has_own(cq))
+				wc = mthca_cq_take_own(cq, wc, end);
 			cqe = wc < end ? mthca_cq_queue_peek(&cq->queue) : NULL;
 			if (cqe && mthca_cq_take_cqe(cq, cqe, wc))
 				wc++;
@@ -215,8 +217,10 @@ static noinline int poll_stepwise(struct mthca_cq *cq, int count, struct ib_wc *
 
 		mthca_cq_report(cq, cq->queue.memfree);
 		mthca_cq_unlock(cq, flags);
-	} while (cqe);
-	return wc - first;
+		if (!cqe)
+			return wc - first;
+		flags = mthca_cq_lock(cq);
+	}
 }
 
 static __always_inline bool take_due_from(struct mthca_cq *cq, const struct mthca_cqe *cqe,
@@ -277,8 +281,7 @@ static __always_inline int poll_run(struct mthca_cq *cq, int count, struct ib_wc
 			return done;
 		}
 	}
-	__mthca_cq_unlock(cq, flags);
-	return poll_stepwise(cq, count, wc - done, done);
+	return poll_stepwise(cq, count, wc - done, done, flags);
 }
 
 /* These are not inlined, so that an empty poll saves no registers. */

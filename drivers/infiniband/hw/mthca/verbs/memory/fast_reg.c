@@ -27,6 +27,7 @@ struct stale_keys {
  * @ticket: the SYNC_TPT that covers its last invalidation
  * @stale: by the low bit of their tickets, of which only two can be pending
  * @serial: varies the keys that the driver chooses
+ * @even_key: the next of those
  * @offset: of the first byte within its page
  * @nr_pages: how many of @pages are in use
  * @max_pages: the size of @pages
@@ -42,6 +43,7 @@ struct mthca_fast_mr {
 	u32 ticket;
 	struct stale_keys stale[2];
 	u32 serial;
+	u32 even_key;
 	u32 offset;
 	u32 nr_pages;
 	u32 max_pages;
@@ -62,6 +64,17 @@ static bool is_paired(const struct mthca_dev *dev)
 static u32 index_of(const struct mthca_dev *dev, u32 key)
 {
 	return mthca_region_index(&dev->hca->regions, key, is_paired(dev));
+}
+
+/*
+ * In Tavor mode the byte that consumers change is part of the index, so the
+ * driver picks the key of the even entry and puts it where they look for it.
+ */
+static void choose_even_key(struct mthca_dev *dev, struct mthca_fast_mr *mr)
+{
+	struct mthca_key_format format = mthca_region_format(&dev->hca->regions, true);
+
+	mr->even_key = mthca_key_make(&format, index_of(dev, mr->region.key), ++mr->serial);
 }
 
 /* Mark the entry invalid.  Returns the tags for the caller to add to. */
@@ -179,7 +192,7 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pag
 	spin_lock_init(&mr->lock);
 	mr->max_pages = max_pages;
 	mr->ibmr.pd = pd;
-	mr->serial = atomic_read(&dev->hca->regions.numbers.serial) + 1;
+	mr->serial = atomic_read(&dev->hca->regions.numbers.serial);
 	WRITE_ONCE(to_mthca_pd(pd)->has_fast_mrs, true);
 
 	scope = mthca_enter(dev);
@@ -190,6 +203,8 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pag
 		return ERR_PTR(err);
 	}
 
+	if (is_paired(dev))
+		choose_even_key(dev, mr);
 	mr->ibmr.lkey = mr->region.key;
 	mr->ibmr.rkey = mr->region.key;
 	return &mr->ibmr;
@@ -205,17 +220,6 @@ void mthca_free_fast_mr(struct ib_mr *ibmr)
 	destroy_entry(dev, mr);
 	mthca_leave(dev, scope);
 	kfree(mr);
-}
-
-/*
- * In Tavor mode the byte that consumers change is part of the index, so the
- * driver picks the key of the even entry and puts it where they look for it.
- */
-static u32 even_key(struct mthca_dev *dev, const struct mthca_fast_mr *mr)
-{
-	struct mthca_key_format format = mthca_region_format(&dev->hca->regions, true);
-
-	return mthca_key_make(&format, index_of(dev, mr->region.key), mr->serial);
 }
 
 static void show_key(struct mthca_fast_mr *mr, u32 key)
@@ -253,7 +257,7 @@ int mthca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
 	mapped = ib_sg_to_pages(ibmr, sg, nents, offset, add_page);
 	mr->offset = ibmr->iova & (ibmr->page_size - 1);
 	if (is_paired(dev))
-		show_key(mr, even_key(dev, mr));
+		show_key(mr, mr->even_key);
 	return mapped;
 }
 
@@ -320,10 +324,9 @@ static u32 next_key(struct mthca_dev *dev, struct mthca_fast_mr *mr,
 	if (!is_paired(dev))
 		return wr->key;
 
-	key = even_key(dev, mr);
-	key += wr->key == key + 1;
+	key = mr->even_key + (wr->key == mr->even_key + 1);
 	show_key(mr, key);
-	mr->serial++;
+	choose_even_key(dev, mr);
 	return key;
 }
 
