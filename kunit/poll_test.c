@@ -254,7 +254,7 @@ static void count_until_hurried(struct fake_card *card, u32 depth, u32 expected)
 
 	do {
 		use_region(card, qp, mr, commands);
-		mthca_fake_complete(card, &qp->sq, 3 * commands++ + 2);
+		mthca_fake_complete(card, &qp->sq, commands++);
 		mthca_fake_expect_empty(card);
 	} while (!sync_was_asked(card));
 	KUNIT_EXPECT_EQ(card->test, commands, expected);
@@ -266,8 +266,36 @@ static void held_completions_hurry_the_sync_before_the_queue_is_full(struct kuni
 
 	watch_syncs(card);
 	card->cq.ibcq.poll_ctx = IB_POLL_DIRECT;
-	count_until_hurried(card, 32, 3);
-	count_until_hurried(card, 512, 25);
+	count_until_hurried(card, 64, 5);
+	count_until_hurried(card, 512, 24);
+}
+
+/* The registration that it begins with has no WQE to carry it. */
+static void an_embargo_awaits_the_next_request(struct kunit *test)
+{
+	struct fake_card *card = mthca_fake_card(test);
+	struct mthca_qp *qp = mthca_fake_qp(card, IB_QPT_RC, 8);
+	struct ib_mr *mr = make_region(card);
+	struct mthca_slot *slots = qp->sq.slots;
+	u32 i, doorbell;
+
+	card->cq.ibcq.poll_ctx = IB_POLL_DIRECT;
+	mthca_fake_send(card, qp, 1, 0);
+	doorbell = fake_doorbell(card, SEND_DOORBELL);
+	for (i = 0; i <= U8_MAX + 1; i++)
+		register_page(card, qp, mr);
+	KUNIT_EXPECT_PTR_EQ(test, qp->sq.next, slots + 1);
+
+	/* So does the end of an earlier command. */
+	qp->waiter.release(&qp->waiter);
+	mthca_fake_send(card, qp, 2, 0);
+	KUNIT_EXPECT_EQ(test, fake_doorbell(card, SEND_DOORBELL), doorbell);
+	if (!fake_is_memfree(card))
+		KUNIT_EXPECT_EQ(test, slots->wqe->next_size, 0);
+
+	mthca_fake_sync(card);
+	KUNIT_EXPECT_NE(test, fake_doorbell(card, SEND_DOORBELL), doorbell);
+	KUNIT_EXPECT_EQ(test, be32_to_cpu(slots->wqe->next_size), 0x80 | 2);
 }
 
 /* The card remembers a key until a sync, so one that comes round before must wait. */
@@ -311,6 +339,7 @@ static struct kunit_case poll_cases[] = {
 	GENERATIONS_CASE(a_flush_does_not_take_the_turn_of_a_held_completion),
 	GENERATIONS_CASE(only_a_direct_cqs_unsignalled_invalidation_can_wait),
 	GENERATIONS_CASE(held_completions_hurry_the_sync_before_the_queue_is_full),
+	GENERATIONS_CASE(an_embargo_awaits_the_next_request),
 	GENERATIONS_CASE(a_key_that_comes_round_is_kept_from_the_card),
 	{}
 };

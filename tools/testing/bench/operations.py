@@ -13,6 +13,9 @@ from lab import Lab, LabError, Port
 _ROUNDS = 3
 _KIB = 1024
 _DISK_BYTES = 64 << 20
+# Programs run as soon as they can, as on a host of their own.  Otherwise the
+# scheduler's turns would change a count by more than the driver does.
+_PROMPTLY = "exec chrt --fifo"
 _BESIDE = ("interrupts", "commands")
 
 
@@ -52,8 +55,8 @@ def _counts(port: Port) -> list[int]:
 def _run(port: Port, target: str, operation: Operation,
          count: int) -> list[int]:
     before = _counts(port)
-    port.run(f"operations {operation.kind} {target} {operation.size} "
-             f"{operation.depth} {count}", 600)
+    port.run(f"{_PROMPTLY} 1 operations {operation.kind} {target} "
+             f"{operation.size} {operation.depth} {count}", 600)
     return [new - old for new, old in zip(_counts(port), before)]
 
 
@@ -77,9 +80,7 @@ def _measure(port: Port, target: str, operation: Operation) -> Values:
 def _over_ip(near: Port, far: Port) -> Values:
     near.run("echo 0 0 >/proc/sys/net/ipv4/ping_group_range")
     values = _measure(near, far.ip, _PING)
-    # As on a host of its own, it reads at once.  Otherwise the scheduler's
-    # turns would change the count by more than any driver does.
-    sink = far.start("exec chrt --fifo 1 operations sink")
+    sink = far.start(f"{_PROMPTLY} 2 operations sink")
     sink.expect("^listening$")
     for mode, operation in _TCP.items():
         for port in (near, far):

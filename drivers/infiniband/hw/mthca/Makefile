@@ -60,7 +60,7 @@ ib_mthca-y += $(addprefix verbs/cq/, \
 	cq_sizing.o cq_wqs.o)
 ib_mthca-y += $(addprefix verbs/qp/, \
 	ah.o mcast.o qp.o qp_context.o qp_events.o qp_recovery.o qp_state.o \
-	recv.o send.o send_rare.o send_raw.o srq.o)
+	recv.o send.o send_keys.o send_rare.o send_raw.o srq.o)
 ib_mthca-y += $(addprefix verbs/, \
 	async.o device_attr.o handover.o programs.o restrack.o stats.o \
 	sysfs.o verbs.o)

@@ -162,13 +162,15 @@ static inline void mthca_wq_clear_outcome(const struct mthca_wq *wq, struct mthc
 	slot->turn = wq->tail;
 }
 
-/* 24 of SRP's commands, which have three requests each and by default 62 buffers to go in. */
-#define MTHCA_MOST_HELD 72U
+#define MTHCA_MOST_HELD 24U
 
-/* Whether so many wait that their owner may soon run out of room. */
+/*
+ * Whether so many wait that their owner may soon run out of buffers.  SRP has 62 by default,
+ * and asks for a queue that is at least five times as deep.
+ */
 static inline bool mthca_wq_holds_too_many(const struct mthca_wq *wq)
 {
-	return wq->held >= min(wq->shape.depth / 4, MTHCA_MOST_HELD) &&
+	return wq->held >= min(wq->shape.depth / 12, MTHCA_MOST_HELD) &&
 	       mthca_wq_must_hold(wq, wq->first_held);
 }
 

@@ -122,30 +122,16 @@ bool mthca_cq_mark_failed(struct mthca_cq *cq, bool overrun)
 }
 
 /*
- * An unsignalled registration took effect when it was posted, perhaps long ago.
- * SRP looks at its directly polled CQ so late that it may have freed the command
- * which the flush would name.
- */
-static bool flushes_silently(const struct mthca_cq *cq, const struct mthca_wq *wq,
-			     const struct mthca_slot *slot)
-{
-	return wq->is_send && cq->ibcq.poll_ctx == IB_POLL_DIRECT &&
-	       (slot->completion == IB_WC_REG_MR || slot->completion == IB_WC_LOCAL_INV) &&
-	       !mthca_wq_signalled(wq, slot);
-}
-
-/*
  * Returns whether @wc was filled.  A lost datagram must not look flushed: the CM would take
  * that for a request that it has cancelled itself, and its users would wait for ever.
  */
-static bool take_flush(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca_slot *slot,
-		       struct ib_wc *wc)
+static bool take_flush(struct mthca_wq *wq, struct mthca_slot *slot, struct ib_wc *wc)
 {
 	bool lost = wq->state == MTHCA_WQ_LOSING;
 
 	mthca_wq_change(wq, MTHCA_ON_FIRST_FLUSH);
 	mthca_wq_describe(wq, slot, lost ? IB_WC_SUCCESS : IB_WC_WR_FLUSH_ERR, wc);
-	return lost ? mthca_wq_signalled(wq, slot) : !flushes_silently(cq, wq, slot);
+	return !lost || mthca_wq_signalled(wq, slot);
 }
 
 /* Complete the requests of a queue whose turn it is, from @wc up to @end. */
@@ -163,7 +149,7 @@ struct ib_wc *mthca_cq_complete_wq(struct mthca_cq *cq, struct mthca_wq *wq, str
 		if (wq->held)
 			mthca_wq_take_held(wq, slot, wc++);
 		else
-			wc += take_flush(cq, wq, slot, wc);
+			wc += take_flush(wq, slot, wc);
 		mthca_wq_retire(wq, slot);
 	}
 	list_del_init(&wq->flush_link);

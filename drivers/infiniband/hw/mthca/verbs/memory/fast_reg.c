@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Fast memory registration.  The cards have no such work request, so the
- * driver rewrites the protection table while the request is being posted, and
- * queues a NOP to complete in its place.  The card may serve an old key until
- * the next SYNC_TPT, but a key that it has not seen since the last works at once.
+ * driver rewrites the protection table while the request is being posted.  The card
+ * may serve a stale key until the next SYNC_TPT, but a key that it has not seen since
+ * the last works at once.
  */
 
 #include "consumers.h"

@@ -188,6 +188,11 @@ int mthca_memfree_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			    const struct ib_send_wr **bad_wr);
 void mthca_release_sends(struct mthca_sync_waiter *waiter);
 
+/* send_keys.c */
+#define MTHCA_NO_WQE 1
+int mthca_post_key_change(struct mthca_qp *qp, struct mthca_slot *slot,
+			  const struct ib_send_wr *wr);
+
 /* send_rare.c */
 int mthca_write_any_send(struct mthca_qp *qp, struct mthca_slot *slot,
 			 const struct ib_send_wr *wr);

@@ -78,10 +78,11 @@ static bool announce_batch(struct mthca_qp *qp, bool memfree)
 }
 
 /* Announce what may be, of the @count sends just posted and those that were waiting. */
-static noinline void announce_with_care(struct mthca_qp *qp, u32 count)
+static void announce_newest(struct mthca_qp *qp, u32 count)
 {
 	bool memfree = mthca_qp_dev(qp)->limits.memfree;
 	struct mthca_wq *sq = &qp->sq;
+	bool waiting;
 
 	lockdep_assert_held(&sq->lock);
 
@@ -93,10 +94,12 @@ static noinline void announce_with_care(struct mthca_qp *qp, u32 count)
 		while (sq->unannounced && announce_batch(qp, memfree))
 			;
 
+	/* An embargo may begin with a request that has yet to be posted. */
+	waiting = sq->unannounced || sq->embargoes.count;
 	if (!memfree && sq->slots)
-		sq->last = sq->unannounced ? &sq->nowhere : mthca_wq_before(sq, sq->next, 1)->wqe;
+		sq->last = waiting ? &sq->nowhere : mthca_wq_before(sq, sq->next, 1)->wqe;
 
-	if (sq->unannounced)
+	if (waiting)
 		sq->detour |= MTHCA_DETOUR_WAITING;
 	else
 		sq->detour &= ~MTHCA_DETOUR_WAITING;
@@ -113,7 +116,7 @@ void mthca_release_sends(struct mthca_sync_waiter *waiter)
 	spin_lock_irq(&sq->lock);
 	if (READ_ONCE(sq->state) != MTHCA_WQ_DETACHED) {
 		mthca_barriers_lift(&sq->embargoes, done);
-		announce_with_care(qp, 0);
+		announce_newest(qp, 0);
 		mthca_cq_release_wq(mthca_cq_of(sq), sq, done);
 		/* Whatever was in a hurry has said so when it was posted. */
 		if (sq->embargoes.count || sq->holds.count)
@@ -210,34 +213,43 @@ static __always_inline const struct ib_send_wr *post_run(struct mthca_qp *qp,
 	return wr;
 }
 
+static int write_any(struct mthca_qp *qp, struct mthca_slot *slot, const struct ib_send_wr *wr)
+{
+	if (mthca_wq_full(&qp->sq, qp->sq.head))
+		return mthca_refuse_full(qp, "post_send", "max_send_wr", qp->sq.shape.depth);
+	if (wr->opcode == IB_WR_REG_MR || wr->opcode == IB_WR_LOCAL_INV)
+		return mthca_post_key_change(qp, slot, wr);
+	return mthca_write_any_send(qp, slot, wr);
+}
+
 /* Post and announce any list, on a queue in any state, and unlock that. */
 static noinline int post_stepwise(struct mthca_qp *qp, const struct ib_send_wr *wr,
 				  const struct ib_send_wr **bad_wr, unsigned long flags)
 	__releases(&qp->sq.lock)
 {
-	bool memfree = mthca_qp_dev(qp)->limits.memfree;
 	struct mthca_wq *sq = &qp->sq;
-	struct mthca_slot *first = sq->next;
-	u32 count;
+	u32 count = 0;
 	int err = 0;
 
-	for (count = 0; wr; wr = wr->next, count++) {
+	do {
+		bool memfree = mthca_qp_dev(qp)->limits.memfree;
 		struct mthca_slot *slot = sq->next;
+		int result = write_any(qp, slot, wr);
 
-		err = mthca_write_any_send(qp, slot, wr);
-		if (err) {
+		if (result == MTHCA_NO_WQE)
+			continue;
+		if (result) {
+			err = result;
 			*bad_wr = wr;
 			break;
 		}
 		slot->wr_id = wr->wr_id;
-		slot->size |= doorbell_mark(!count, memfree);
+		slot->size |= doorbell_mark(!count++ || sq->last == &sq->nowhere, memfree);
 		commit_send(sq, slot, sq->head, written_in(slot), memfree);
-	}
+	} while ((wr = wr->next));
 
-	if (unlikely(sq->detour || count - 1 >= MTHCA_DB_SEND_MAX))
-		announce_with_care(qp, count);
-	else
-		ring_send(qp, written_in(first), sq->head - count, count, memfree);
+	if (count)
+		announce_newest(qp, count);
 	spin_unlock_irqrestore(&sq->lock, flags);
 	return err;
 }
