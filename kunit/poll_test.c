@@ -267,7 +267,7 @@ static void held_completions_hurry_the_sync_before_the_queue_is_full(struct kuni
 	watch_syncs(card);
 	card->cq.ibcq.poll_ctx = IB_POLL_DIRECT;
 	count_until_hurried(card, 64, 5);
-	count_until_hurried(card, 512, 24);
+	count_until_hurried(card, 512, 28);
 }
 
 /* The registration that it begins with has no WQE to carry it. */

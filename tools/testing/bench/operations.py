@@ -10,7 +10,7 @@ from harness.cq_lab import stat
 from harness.ulps import ipoib, srp
 from lab import Lab, LabError, Port
 
-_ROUNDS = 3
+_ROUNDS = 5
 _KIB = 1024
 _DISK_BYTES = 64 << 20
 # Programs run as soon as they can, as on a host of their own.  Otherwise the
@@ -29,11 +29,11 @@ class Operation:
 
 
 _SRP = (
-    Operation(Row("SRP read of 4 KiB, depth 1", 1.10), "read", 4 * _KIB, 2000),
+    Operation(Row("SRP read of 4 KiB, depth 1", 1.10), "read", 4 * _KIB, 1000),
     *(Operation(Row(f"SRP {kind} of {kib} KiB, depth 32", 1.05), kind,
                 kib * _KIB, count, 32)
-      for kib, count in ((4, 3000), (128, 600)) for kind in ("read", "write")))
-_PING = Operation(Row("IPoIB ping", 1), "ping", 64, 4000)
+      for kib, count in ((4, 3000), (128, 300)) for kind in ("read", "write")))
+_PING = Operation(Row("IPoIB ping", 1), "ping", 64, 2000)
 _TCP = {mode: Operation(Row(f"64 KiB of TCP, {mode} mode", 1), "tcp",
                         64 * _KIB, 300) for mode in ipoib.MTUS}
 # RDS does not run on the stock driver.

@@ -258,4 +258,4 @@ module_exit(mthca_exit);
 
 MODULE_DESCRIPTION("Driver for Mellanox InfiniHost InfiniBand adapters");
 MODULE_LICENSE("Dual BSD/GPL");
-MODULE_VERSION("2.5.0");
+MODULE_VERSION("2.6.0");

@@ -162,7 +162,7 @@ static inline void mthca_wq_clear_outcome(const struct mthca_wq *wq, struct mthc
 	slot->turn = wq->tail;
 }
 
-#define MTHCA_MOST_HELD 24U
+#define MTHCA_MOST_HELD 28U
 
 /*
  * Whether so many wait that their owner may soon run out of buffers.  SRP has 62 by default,
@@ -170,7 +170,7 @@ static inline void mthca_wq_clear_outcome(const struct mthca_wq *wq, struct mthc
  */
 static inline bool mthca_wq_holds_too_many(const struct mthca_wq *wq)
 {
-	return wq->held >= min(wq->shape.depth / 12, MTHCA_MOST_HELD) &&
+	return wq->held >= min(wq->shape.depth / 11, MTHCA_MOST_HELD) &&
 	       mthca_wq_must_hold(wq, wq->first_held);
 }
 

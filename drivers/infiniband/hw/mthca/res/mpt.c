@@ -179,6 +179,12 @@ static __always_inline void set_state(struct mthca_regions *regions,
 	wmb();
 }
 
+static const struct mthca_spot *entry_of(const struct mthca_region *region,
+					 const struct mthca_region_spots *spots, u32 key)
+{
+	return &spots->entries[key & region->attr.paired];
+}
+
 /*
  * The card may go on serving the key from its cache until SYNC_TPT.
  * Context: as for mthca_table_write().
@@ -190,6 +196,13 @@ void mthca_region_invalidate(struct mthca_regions *regions, const struct mthca_r
 
 	for (i = 0; i < nr_entries(region); i++)
 		set_state(regions, &spots->entries[i], MTHCA_MPT_INVALID);
+}
+
+/* Likewise after mthca_region_remap(), when only the entry of its key is valid. */
+void mthca_region_end_key(struct mthca_regions *regions, const struct mthca_region *region,
+			  const struct mthca_region_spots *spots)
+{
+	set_state(regions, entry_of(region, spots, region->key), MTHCA_MPT_INVALID);
 }
 
 /**
@@ -209,7 +222,7 @@ void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *regi
 			const struct mthca_region_attr *attr, const __be64 *pages,
 			unsigned int nr_pages)
 {
-	const struct mthca_spot *spot = &spots->entries[key & region->attr.paired];
+	const struct mthca_spot *spot = entry_of(region, spots, key);
 	struct mthca_mpt_entry entry;
 
 	region->key = key;

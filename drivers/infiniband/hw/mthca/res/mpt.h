@@ -58,6 +58,8 @@ void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *regi
 			unsigned int nr_pages);
 void mthca_region_invalidate(struct mthca_regions *regions, const struct mthca_region *region,
 			     const struct mthca_region_spots *spots);
+void mthca_region_end_key(struct mthca_regions *regions, const struct mthca_region *region,
+			  const struct mthca_region_spots *spots);
 void mthca_region_forget(struct mthca_regions *regions, struct mthca_region *region);
 
 static inline struct mthca_key_format mthca_region_format(const struct mthca_regions *regions,

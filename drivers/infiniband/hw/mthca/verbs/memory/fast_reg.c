@@ -77,14 +77,13 @@ static void choose_even_key(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 	mr->even_key = mthca_key_make(&format, index_of(dev, mr->region.key), ++mr->serial);
 }
 
-/* Mark the entry invalid.  Returns the tags for the caller to add to. */
-static unsigned long *invalidate_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr)
+/* The entry has been marked invalid.  Returns the tags for the caller to add to. */
+static inline unsigned long *note_invalidation(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 {
 	struct stale_keys *stale;
 
 	lockdep_assert_held(&mr->lock);
 
-	mthca_region_invalidate(&dev->hca->regions, &mr->region, &mr->spots);
 	mr->ticket = mthca_sync_ticket(&dev->hca->sync);
 	stale = &mr->stale[mr->ticket % 2];
 	if (stale->ticket != mr->ticket)
@@ -108,7 +107,8 @@ static bool may_be_remembered(struct mthca_dev *dev, const struct mthca_fast_mr 
 static void start_invalid(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 {
 	spin_lock_irq(&mr->lock);
-	bitmap_fill(invalidate_entry(dev, mr), U8_MAX + 1);
+	mthca_region_invalidate(&dev->hca->regions, &mr->region, &mr->spots);
+	bitmap_fill(note_invalidation(dev, mr), U8_MAX + 1);
 	spin_unlock_irq(&mr->lock);
 }
 
@@ -268,8 +268,9 @@ static void end_key(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 	if (!mr->live)
 		return;
 
+	mthca_region_end_key(&dev->hca->regions, &mr->region, &mr->spots);
 	__set_bit(mthca_key_tag(&dev->hca->regions.format, mr->region.key),
-		  invalidate_entry(dev, mr));
+		  note_invalidation(dev, mr));
 	mr->live = false;
 	mthca_count(dev->log, MTHCA_INVALIDATIONS);
 }

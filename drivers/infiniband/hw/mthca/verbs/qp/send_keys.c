@@ -65,6 +65,7 @@ int mthca_post_key_change(struct mthca_qp *qp, struct mthca_slot *slot,
 {
 	struct mthca_dev *dev = mthca_qp_dev(qp);
 	bool registers = wr->opcode == IB_WR_REG_MR;
+	bool unheard = goes_unheard(qp, wr);
 	struct mthca_wq *sq = &qp->sq;
 	struct mthca_key_wait wait;
 	int err;
@@ -90,8 +91,8 @@ int mthca_post_key_change(struct mthca_qp *qp, struct mthca_slot *slot,
 	if (err)
 		return err;
 
-	await_sync(qp, &wait, !goes_unheard(qp, wr));
-	if (goes_unheard(qp, wr))
+	await_sync(qp, &wait, !unheard);
+	if (unheard)
 		return MTHCA_NO_WQE;
 
 	mthca_write_nop(slot, &qp->rules, wr, registers ? IB_WC_REG_MR : IB_WC_LOCAL_INV);
