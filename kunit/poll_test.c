@@ -199,6 +199,22 @@ static void a_flush_does_not_take_the_turn_of_a_held_completion(struct kunit *te
 	mthca_fake_expect_empty(card);
 }
 
+/* A handler may post while its QP is being destroyed. */
+static void a_queue_that_is_going_gives_out_nothing_that_it_held(struct kunit *test)
+{
+	struct fake_card *card = mthca_fake_card(test);
+	struct mthca_qp *qp = mthca_fake_qp(card, IB_QPT_RC, 8);
+
+	use_region(card, qp, make_region(card), 1);
+	mthca_fake_complete(card, &qp->sq, 2);
+	mthca_fake_expect_empty(card);
+	mthca_fake_sync(card);
+
+	mthca_cq_change_wq(&card->cq, &qp->sq, MTHCA_ON_DETACH);
+	mthca_fake_send(card, qp, 2, IB_SEND_SIGNALED);
+	mthca_fake_expect_empty(card);
+}
+
 static enum hrtimer_restart ignore_timer(struct hrtimer *timer)
 {
 	return HRTIMER_NORESTART;
@@ -337,6 +353,7 @@ static struct kunit_case poll_cases[] = {
 	GENERATIONS_CASE(each_completion_waits_for_its_own_sync),
 	GENERATIONS_CASE(a_flush_follows_the_completions_that_wait),
 	GENERATIONS_CASE(a_flush_does_not_take_the_turn_of_a_held_completion),
+	GENERATIONS_CASE(a_queue_that_is_going_gives_out_nothing_that_it_held),
 	GENERATIONS_CASE(only_a_direct_cqs_unsignalled_invalidation_can_wait),
 	GENERATIONS_CASE(held_completions_hurry_the_sync_before_the_queue_is_full),
 	GENERATIONS_CASE(an_embargo_awaits_the_next_request),

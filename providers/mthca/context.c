@@ -53,7 +53,7 @@ static void disown(struct mthca_context *context)
 
 	list_del_init(&context->link);
 	list_for_each(&context->members[MTHCA_CQS], cq, member.link)
-		mthca_cq_write_off(cq);
+		mthca_cq_leave_behind(cq);
 }
 
 /* A child's commands would reach its parent's CQs, whose rings it has only copies of. */

@@ -249,7 +249,7 @@ void mthca_cq_init_sessions(struct mthca_cq *cq);
 int mthca_resize_cq(struct ibv_cq *ibcq, int cqe);
 void mthca_cq_autosize(struct mthca_cq *cq);
 bool mthca_cq_give_back(struct mthca_cq *cq);
-void mthca_cq_write_off(struct mthca_cq *cq);
+void mthca_cq_leave_behind(struct mthca_cq *cq);
 
 /* cq_step.c */
 bool mthca_cq_take_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe, struct ibv_wc *wc,

@@ -153,7 +153,7 @@ bool mthca_cq_give_back(struct mthca_cq *cq)
 }
 
 /* The process leaves the CQ behind, without having destroyed it. */
-void mthca_cq_write_off(struct mthca_cq *cq)
+void mthca_cq_leave_behind(struct mthca_cq *cq)
 {
 	mthca_growth_refund(cq->ring->charge);
 	cq->ring->charge = 0;

@@ -86,9 +86,12 @@ void mthca_wq_release(struct mthca_wq *wq, u32 done)
 /* The next request to complete, if that is the driver's to do and need not wait; else NULL. */
 struct mthca_slot *mthca_wq_own(const struct mthca_wq *wq)
 {
-	struct mthca_slot *slot = wq->held ? wq->first_held :
-				  mthca_driver_completes(wq->state) ? mthca_wq_oldest(wq) : NULL;
+	struct mthca_slot *slot = NULL;
 
+	if (wq->held && wq->state != MTHCA_WQ_DETACHED)
+		slot = wq->first_held;
+	else if (mthca_driver_completes(wq->state))
+		slot = mthca_wq_oldest(wq);
 	return slot && !mthca_wq_must_hold(wq, slot) ? slot : NULL;
 }
 

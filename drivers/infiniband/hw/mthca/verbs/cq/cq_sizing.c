@@ -93,7 +93,7 @@ static int regrow_cq(void *object)
 {
 	struct mthca_cq *cq = object;
 
-	if (!READ_ONCE(cq->stunted))
+	if (!READ_ONCE(cq->stunted) || !is_autosized(cq))
 		return 0;
 
 	mthca_cq_autosize(cq, true);
