@@ -16,7 +16,7 @@ from .host import tail
 
 TIMEOUT = 180.0
 _HEADER = struct.Struct("<4I")
-_HELLO, _STDOUT, _STDERR, _EXIT, _RUN, _SIGNAL = range(6)
+_HELLO, _STDOUT, _STDERR, _EXIT, _RUN, _SIGNAL, _EXCHANGE = range(7)
 _MAX_COMMAND = 120 * 1024
 
 
@@ -149,13 +149,24 @@ class Agent:
 
     def start(self, command: str, prelude: str = "",
               echo: tuple[BinaryIO, BinaryIO] | None = None) -> Job:
-        script = (prelude + command).encode()
-        if len(script) > _MAX_COMMAND:
-            raise LabError(f"a command of {len(script)} bytes is over the "
+        return self._begin(command, _RUN, prelude + command, echo)
+
+    def exchange(self, target: str, text: str, sources: str) -> Job:
+        """See Guest.exchange().  This job takes no signal."""
+        title = [f"write {text!r} to {target}"] if target else []
+        title += [f"read {sources}"] if sources else []
+        return self._begin(", ".join(title), _EXCHANGE,
+                           "\0".join((target, text, sources)))
+
+    def _begin(self, title: str, kind: int, request: str,
+               echo: tuple[BinaryIO, BinaryIO] | None = None) -> Job:
+        payload = request.encode()
+        if len(payload) > _MAX_COMMAND:
+            raise LabError(f"a command of {len(payload)} bytes is over the "
                            f"limit of {_MAX_COMMAND}; pass data through /out")
         number = next(self._numbers)
-        job = self._jobs[number] = Job(self, number, command, echo)
-        self.send(number, _RUN, 0, script)
+        job = self._jobs[number] = Job(self, number, title, echo)
+        self.send(number, kind, 0, payload)
         return job
 
     def diagnose(self) -> str:

@@ -24,6 +24,12 @@ CORE_MODULES = "ib_uverbs ib_umad rdma_ucm"
 BOOT_TIMEOUT = 300.0
 # A broken KVM hangs without a word, and a sound one needs a few seconds.
 _KVM_BOOT_TIMEOUT = 30.0
+# What is built never changes, and QEMU keeps its translations of a program
+# only for as long as the guest keeps the pages.
+_SHARE_OPTIONS = {"cache": ",cache=loose"}
+_FIRST_PAUSES = "0.05 0.05 0.1 0.1 0.2 0.2 0.3"
+# A path for which a shell would do nothing but match file names
+_PATTERN = re.compile(r"/[\w/.:@+*?-]+")
 # Each verbs program would spend a second on loading other cards' providers.
 _SET_UP = """set -e
 mount -o remount,rw /
@@ -147,7 +153,8 @@ class Guest:
 
     def mount_shares(self) -> None:
         self.run(" && ".join(
-            f"{machine.MOUNT_SHARE} {tag} {shlex.quote(point)}"
+            f"{machine.MOUNT_SHARE}{_SHARE_OPTIONS.get(tag, '')} {tag} "
+            + shlex.quote(point)
             for tag, point in self._mount_points().items()))
 
     def unmount_shares(self) -> None:
@@ -203,11 +210,24 @@ class Guest:
         self.run(self.repeated(condition), timeout)
 
     def repeated(self, condition: str) -> str:
-        # On the debug kernel, asking often would starve what is waited for.
-        pause = 0.5 if self.kernel.name == "debug" else 0.05
-        return f"until {condition}; do sleep {pause}; done"
+        # Asking often would starve what is waited for.
+        pauses = "" if self.kernel.name == "debug" else _FIRST_PAUSES
+        return (f"set -- {pauses}; until {condition}; "
+                "do sleep ${1:-0.5}; shift $(($# > 0)); done")
+
+    def exchange(self, target: str = "", text: str = "",
+                 sources: str = "") -> Job:
+        """Write text to a file, and then read those that match a pattern.
+
+        Either may be left out, and if they are the same, it is opened once.
+        This starts no process, so it is several times quicker than a command.
+        """
+        return self._agent.exchange(target, text, sources)
 
     def read(self, path: str) -> str:
+        """Return what cat would print, stripped."""
+        if _PATTERN.fullmatch(path):
+            return self.exchange(sources=path).wait().stdout.strip()
         return self.out(f"exec cat {path}")
 
     def write(self, path: str, value: object, check: bool = True) -> Job:
@@ -303,12 +323,12 @@ class Guest:
         self._marks += 1
         line = f"lab {self._marks}: {text[:200]}"
         start = self.console_log.stat().st_size
-        self.run(f"echo {shlex.quote('<2>' + line)} >/dev/kmsg")
+        self.exchange("/dev/kmsg", f"<2>{line}\n").wait()
         deadline = time.monotonic() + TIMEOUT
         while line not in self.console(start):
             if time.monotonic() > deadline:
                 raise self.failure("the console has stopped")
-            time.sleep(0.01)
+            time.sleep(0.002)
         return self.console_log.stat().st_size
 
     def log(self, since: int = 0) -> str:

@@ -9,8 +9,6 @@ all completions is known.
 import collections
 import contextlib
 import json
-import re
-import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,7 +18,7 @@ from lab.hca import Hca, cqs
 
 from .cq_lab import switched, tavor_mode
 from .family import card
-from .kmod import COPY_LINES, Module, Reply, request
+from .kmod import Module, Reply, request
 from .waiting import eventually
 
 FLUSHED = 5
@@ -49,11 +47,11 @@ class Program:
         self.job.expect("ready")
 
     def start(self, *requests: str) -> Job:
-        lines = shlex.quote("\n".join(requests))
-        long_reply = re.search(r"poll count=\d{4}", lines)
-        reader = "exec cat" if long_reply else COPY_LINES
-        return self.guest.start(
-            f"echo {lines} >/run/requests && {reader} </run/replies")
+        return self.guest.exchange("/run/requests", "\n".join([*requests, ""]),
+                                   "/run/replies")
+
+    def ask(self, *requests: str) -> Reply:
+        return Module.finish(self.start(*requests))
 
     def unload(self) -> None:
         self.job.stop()
@@ -105,7 +103,7 @@ class Cq:
         self._written = 0
 
     def run(self, *requests: str) -> Reply:
-        reply = Module.finish(self.owner.start(*requests))
+        reply = self.owner.ask(*requests)
         assert reply["status"] == 0, f"{requests[-1]}: {reply}"
         return reply
 

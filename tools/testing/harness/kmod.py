@@ -38,14 +38,19 @@ class Module:
     def __init__(self, guest: Guest, name: str, /, **params: Any) -> None:
         self.guest = guest
         self.name = name
+        self._file = f"/sys/kernel/debug/{name}/command"
         guest.insmod(name, **params)
 
     def start(self, *requests: str) -> Job:
         """Begin to run requests, one after the other."""
         lines = shlex.quote("\n".join(requests))
         return self.guest.start(
-            f"exec 3<>/sys/kernel/debug/{self.name}/command && "
-            f"echo {lines} >&3 && {COPY_LINES} <&3")
+            f"exec 3<>{self._file} && echo {lines} >&3 && {COPY_LINES} <&3")
+
+    def ask(self, *requests: str) -> Reply:
+        """Run requests, and return as finish() does."""
+        return self.finish(self.guest.exchange(
+            self._file, "\n".join([*requests, ""]), self._file))
 
     @staticmethod
     def finish(job: Job, timeout: float = TIMEOUT) -> Reply:
@@ -56,7 +61,7 @@ class Module:
 
     def attempt(self, verb: str, /, **arguments: int) -> Reply:
         """Run a request, whose "status" may be a negative errno."""
-        return self.finish(self.start(request(verb, **arguments)))
+        return self.ask(request(verb, **arguments))
 
     def call(self, verb: str, /, **arguments: int) -> Reply:
         """Run a request that must succeed."""
