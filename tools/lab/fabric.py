@@ -137,6 +137,10 @@ class Lab:
 
     def unload(self) -> None:
         """Stop opensm and unload each guest's driver."""
+        # Without a manager, IPoIB would wait 14 seconds to leave its groups.
+        for port in self.ports if self._managers else ():
+            if port.netdev:
+                port.run(f"ip link set {port.netdev} down", check=False)
         self.stop_opensm()
         _in_parallel(Guest.unload, self.guests)
 
