@@ -17,6 +17,7 @@ _FLAGS = ("-O2", "-g", *_WARNINGS, "-D_GNU_SOURCE", "-pthread")
 _LIBRARIES = ("-libverbs", "-lrdmacm", "-libumad", "-lm")
 
 
+@functools.cache
 def names() -> set[str]:
     """Each NAME.c is a program, and so is each folder NAME/ and sample."""
     return ({path.stem for path in (*FOLDER.glob("*.c"), *_SAMPLES.glob("*.c"))}

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """What the make targets for tests, coverage and benchmarks run."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,16 @@ _SUITES = {
     "test-kernels": ("kernels and not soak", ["debian-6.1", "newest"]),
     "soak": ("soak", ["debian"]),
 }
+_WORKERS_PER_CPU = 4
+_WORKER_BYTES = 1536 << 20
+
+
+def _workers(suite: str) -> int:
+    """Quick tests spend much of their time waiting for resets and timers."""
+    if suite != "test":
+        return host.CPUS
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(1, min(_WORKERS_PER_CPU * host.CPUS, memory // _WORKER_BYTES))
 
 
 def _python(*arguments: str) -> int:
@@ -29,7 +40,7 @@ def _pytest(suite: str, options: Sequence[str]) -> int:
     build.prepare(*kernels)
     # A file's tests share guests, so a file stays on one worker.
     return _python("-m", "pytest", "-qq", "-m", marks, "--dist=loadfile",
-                   f"-n{host.CPUS}", "-p", "harness.totals", *options)
+                   f"-n{_workers(suite)}", "-p", "harness.totals", *options)
 
 
 def _bench(names: Sequence[str]) -> int:

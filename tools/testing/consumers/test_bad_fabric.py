@@ -9,6 +9,8 @@ from harness.debug_guest import EITHER_KERNEL, SEED, forms
 from lab import Lab, pair
 from lab.values import fields
 
+pytestmark = pytest.mark.early
+
 
 @pytest.fixture(scope="module", params=EITHER_KERNEL)
 def lab(request):

@@ -14,6 +14,8 @@ from harness.failing import fail
 from harness.ulps import busy_host, in_flight
 from lab import Lab, pair
 
+pytestmark = pytest.mark.early
+
 soak = pytest.mark.soak
 SWEEP_SECONDS = 10
 LONGEST_BACKOFF = 5

@@ -5,7 +5,8 @@ In conftest.py it would not be loaded by the process that leads the workers.
 """
 
 import collections
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,24 @@ def _count(reports: Sequence[pytest.TestReport]) -> tuple[int, int]:
         dict(report.user_properties).get("cases", 1) for report in reports
         if report.when == "call" and report.nodeid not in failed)
     return sum(cases), len(failed)
+
+
+class _Meter:
+    """Notes CPU time in reports.  A guest's is counted when it ends."""
+
+    def __init__(self) -> None:
+        self._used = 0.0
+
+    def pytest_collection_finish(self) -> None:
+        self._take()
+
+    def _take(self) -> float:
+        before, self._used = self._used, sum(os.times()[:4])
+        return self._used - before
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        (yield).get_result().cpu_seconds = self._take()
 
 
 class _Leader:
@@ -56,10 +75,11 @@ class _Leader:
             reports = [each for each in self._reports
                        if _file(each.nodeid) == file]
             passed, failed = _count(reports)
+            cpu = sum(getattr(each, "cpu_seconds", 0) for each in reports)
             self._terminal.write_line(
                 f"{Path(file).name:26} {passed:4} of {passed + failed:<4} "
-                f"{sum(each.duration for each in reports):5.0f} s  "
-                + ("FAILED" if failed else "ok"))
+                f"{sum(each.duration for each in reports):5.0f} s "
+                f"{cpu:4.0f} s of CPU  " + ("FAILED" if failed else "ok"))
 
     def pytest_unconfigure(self) -> None:
         passed, failed = _count(self._reports)
@@ -67,5 +87,6 @@ class _Leader:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(_Meter())
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Leader())

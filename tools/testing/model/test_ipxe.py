@@ -12,6 +12,8 @@ from harness.ulps import srp
 from harness.waiting import eventually
 from lab import Card, Host, Lab, apt, cache, machine, qemu
 
+pytestmark = pytest.mark.early
+
 GUID = 0x0002c90200770000
 LIFETIME = 600
 # It writes a connection's rate unconverted, which is too wide for the field,
