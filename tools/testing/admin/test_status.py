@@ -23,6 +23,8 @@ from mthca_status import facts as known
 from mthca_status.diagnosis import diagnose
 from mthca_status.finding import LEVELS
 
+pytestmark = pytest.mark.early
+
 NOBODY = "runuser -u nobody --"
 PAGE = cache.CHECKOUT / "Documentation/man/mthca-status.8"
 
@@ -32,8 +34,9 @@ def lab():
     """opensm runs on the Arbel, and the Tavor has no fast registration."""
     cards = [Card("arbel", "c0"),
              Card("tavor", "c0", props={"hidden-ddr": True})]
-    with Lab([Host(cards, udev=True, provider="ours")]) as lab:
+    with Lab([Host(cards, udev=True, provider="ours", cpus=1)]) as lab:
         status.install(lab.guests[0])
+        status.keep_loaded(lab.guests[0])
         yield lab
 
 

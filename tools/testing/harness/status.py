@@ -7,14 +7,17 @@ import shlex
 import shutil
 from typing import Any, NamedTuple
 
-from lab import Guest, Job, Lab, build, cache, provider
+from lab import Guest, Lab, build, cache, provider
+
+from . import status_forker
 
 # Its default would take a busy host's guest for a card that hangs.
-COMMAND = ("env PATH=/usr/bin:/bin PYTHONPATH=/opt python3 -m mthca_status "
-           "--timeout 120")
+_PATIENCE = "--timeout 120"
+_PYTHON = "env PATH=/usr/bin:/bin PYTHONPATH=/opt python3"
 # A guest has no compiler, so what make would build there is taken as built.
 IN_CHECKOUT = ('cd /out/checkout; make() { command make -o modules -o provider '
                '"$@"; }\n')
+_forking: set[Guest] = set()
 
 
 class Printed(NamedTuple):
@@ -29,6 +32,13 @@ def install(guest: Guest) -> None:
               "/opt && chmod -R a+rX /opt")
 
 
+def keep_loaded(guest: Guest) -> None:
+    """From now on, only a run with a prefix starts a Python of its own."""
+    guest.start(f"exec {_PYTHON} -P {shlex.quote(status_forker.__file__)}"
+                ).expect("ready")
+    _forking.add(guest)
+
+
 def built_checkout(lab: Lab) -> None:
     """Make the folder of IN_CHECKOUT."""
     path = lab.out / "checkout"
@@ -39,17 +49,25 @@ def built_checkout(lab: Lab) -> None:
     shutil.copy(build.driver(lab.guests[0].kernel), path / build.DRIVER)
 
 
-def _run(guest: Guest, arguments: str, prefix: str) -> Job:
-    job = guest.run(f"{prefix} {COMMAND} {arguments}", check=False)
-    assert job.status in (0, 1) and not job.stderr, job.output
-    return job
+def _run(guest: Guest, arguments: str, prefix: str) -> tuple[int, str]:
+    arguments = f"{_PATIENCE} {arguments}"
+    if guest in _forking and not prefix:
+        status, text, errors = json.loads(guest.exchange(
+            str(status_forker.REQUESTS), arguments,
+            str(status_forker.REPLIES)).wait().stdout)
+    else:
+        job = guest.run(f"{prefix} {_PYTHON} -m mthca_status {arguments}",
+                        check=False)
+        status, text, errors = job.status, job.stdout, job.stderr
+    assert status in (0, 1) and not errors, text + errors
+    return status, text
 
 
 def facts(guest: Guest, arguments: str = "", prefix: str = "") -> Any:
-    job = _run(guest, f"--json {arguments}", prefix)
-    found = json.loads(job.stdout)
-    assert job.status == any(finding["level"] == "problem"
-                             for finding in found["findings"])
+    status, text = _run(guest, f"--json {arguments}", prefix)
+    found = json.loads(text)
+    assert status == any(finding["level"] == "problem"
+                         for finding in found["findings"])
     return found
 
 
@@ -58,9 +76,8 @@ class Report:
 
     def __init__(self, guest: Guest, arguments: str = "",
                  prefix: str = "") -> None:
-        job = _run(guest, arguments, prefix)
+        status, self.text = _run(guest, arguments, prefix)
         self.guest = guest
-        self.text = job.stdout
         self.words = " ".join(self.text.split())
         self.findings = [
             Printed(level, name, " ".join(body.split()),
@@ -71,7 +88,7 @@ class Report:
         self.ids = [finding.id for finding in self.findings]
         self.problems = [finding.id for finding in self.findings
                          if finding.level == "Problem"]
-        assert job.status == bool(self.problems), self.text
+        assert status == bool(self.problems), self.text
 
     def only(self, name: str) -> Printed:
         assert self.ids.count(name) == 1, self.text
