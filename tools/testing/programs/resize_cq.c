@@ -25,6 +25,7 @@
 #define RNR_120_US	7
 #define RETRY_MOST	7
 #define ACK_TIMEOUT_4_S	20
+#define LONGEST_PAUSE_US 20000
 
 struct counter_location {
 	__u64 address;
@@ -100,11 +101,15 @@ static void create_queues(void)
 
 static struct ibv_wc next_completion(void)
 {
+	unsigned int pause_us = 100;
 	struct ibv_wc wc;
 	int found;
 
-	while (!(found = ibv_poll_cq(cq, 1, &wc)))
-		usleep(100);
+	while (!(found = ibv_poll_cq(cq, 1, &wc))) {
+		usleep(pause_us);
+		if (pause_us < LONGEST_PAUSE_US)
+			pause_us += pause_us / 4;
+	}
 	if (found < 0)
 		errx(1, "ibv_poll_cq failed at completion %u", polled);
 	if (wc.status)
@@ -191,7 +196,7 @@ static void receive_round(unsigned int round)
 
 	post_receives(polled + WINDOW - 7 * round);
 	while (__atomic_load_n(&memory.landed, __ATOMIC_ACQUIRE) != posted)
-		usleep(1000);
+		usleep(10000);
 	resize(depth);
 	printf("resized %d -> %d with %u queued\n", before, cq->cqe, posted - polled);
 

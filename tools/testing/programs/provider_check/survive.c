@@ -62,7 +62,7 @@ static struct ibv_wc next_completion(struct ibv_cq *cq)
 			ibv_ack_cq_events(cq, 1);
 			CHECK(!ibv_req_notify_cq(cq, 0));
 		} else {
-			usleep(1000);
+			usleep(10000);
 		}
 		polled = poll_some(cq, 1, &wc);
 	} while (!polled);
