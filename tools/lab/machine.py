@@ -57,7 +57,9 @@ def _slot(card: Card, index: int, arch: str) -> tuple[str, dict[str, object]]:
     elif card.kind == "tavor":
         parent = option("infinihost-bridge", bridge)
     else:
-        parent = option("pcie-root-port", bridge | {"chassis": 0x10 + index})
+        # A faster port would never say that its link is back after a reset.
+        parent = option("pcie-root-port", bridge | {"chassis": 0x10 + index,
+                                                    "x-speed": "2_5"})
     return parent, {"bus": f"br{index}", "addr": 0}
 
 
@@ -106,18 +108,20 @@ def identity(host: Host) -> list[object]:
         qemu.source() / "VERSION", linux.image, initramfs.image(linux),
         _root(host))]
     return [Path(__file__), processor, parts, host.cpus, host.memory_mib,
-            _processor(host), _kernel_arguments(host)]
+            host.can_sleep, _processor(host), _kernel_arguments(host)]
 
 
 def bare(host: Host, initrd: Path, console: Path) -> list[str]:
     """Return the command line of a machine with no device but its console."""
     linux = kernel.get(host.kernel, host.arch)
+    # On waking, QEMU would load an ELF kernel afresh over the running one.
+    image = linux.image if host.can_sleep else kernel.uncompressed(linux)
     argv = [
         str(qemu.binary(linux.arch)), "-nodefaults", "-no-user-config",
         "-no-reboot", "-display", "none", "-machine", linux.arch.machine,
         *_processor(host), "-smp", str(host.cpus), "-m", str(host.memory_mib),
-        "-kernel", str(kernel.uncompressed(linux)),
-        "-initrd", str(initrd), "-append", _kernel_arguments(host),
+        "-kernel", str(image), "-initrd", str(initrd),
+        "-append", _kernel_arguments(host),
         "-chardev", option("file,id=console,append=on", {"path": console}),
         "-serial", "chardev:console", "-d", "guest_errors",
     ]

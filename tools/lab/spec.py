@@ -68,6 +68,7 @@ class Host:
     udev: bool = False          # renames devices, as on a real host
     arch: str = NATIVE.name
     provider: str | None = None     # None: the one that goes with the driver
+    can_sleep: bool = False     # wakes from a suspend to RAM, but boots slowly
 
     def __post_init__(self) -> None:
         require_choice("driver", self.driver, DRIVERS)

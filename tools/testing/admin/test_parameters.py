@@ -20,7 +20,7 @@ DEFAULTS = {"num_qp": 1 << 16, "num_cq": 1 << 16, "rdb_per_qp": 4,
 
 @pytest.fixture(scope="module")
 def machine():
-    with Lab([Host([Card("tavor", "c0"), Card("arbel", "c0")])],
+    with Lab([Host([Card("tavor", "c0"), Card("arbel", "c0")], cpus=1)],
              up="boot") as lab:
         lab.server = Server(lab.guests[0])
         yield lab

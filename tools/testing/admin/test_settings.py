@@ -275,7 +275,7 @@ def test_a_table_too_small_for_the_drivers_own_rings(boot, name, size):
 
 
 def test_under_lockdown_one_card_reloads_while_another_is_busy():
-    with Lab(family.alike()) as lab:
+    with Lab(family.alike(cpus=1)) as lab:
         guest = lab.guests[0]
         (idle, _), (a, b) = lab.subnets
         guest.run("mount -t securityfs none /sys/kernel/security && "

@@ -8,10 +8,10 @@ import re
 import pytest
 
 from harness.cq_lab import GENERATIONS
-from harness.failing import activate, sleeper_args, suspend
+from harness.failing import activate, suspend
 from harness.family import card
 from harness.kmod import Module
-from lab import DRIVERS, Card, Host, Lab, pair
+from lab import Card, Host, Lab, pair
 
 CPUS = 2
 EVENTS = 8
@@ -158,7 +158,8 @@ def fire_each_vector(lab):
     return cpus
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", [
+    "ours", pytest.param("stock", marks=pytest.mark.soak)])
 def test_isolated_cpus_get_no_interrupt(boot, driver):
     lab = four_cpus(boot, ["isolcpus=managed_irq,domain,1-3", "irqaffinity=0"],
                     driver=driver)
@@ -171,7 +172,7 @@ def test_isolated_cpus_get_no_interrupt(boot, driver):
 def test_vectors_keep_off_isolated_cpus_when_others_leave(boot):
     """Each parameter isolates a CPU of its own."""
     lab = four_cpus(boot, ["isolcpus=managed_irq,1", "irqaffinity=0,1,3"],
-                    qemu_args=sleeper_args("debian"))
+                    can_sleep=True)
     guest, = lab.guests
     lab.stop_opensm()
     spread = [0, 3] * 4

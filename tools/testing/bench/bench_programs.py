@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from harness.cq_lab import GENERATIONS, stat
 from harness.failing import (answers, coming_back, fail, just_woken,
-                             sleeper_args, strike)
+                             strike)
 from harness.victims import (MPI_PACKAGES, TOOLS, LastPolls, await_failure,
                              start_tool)
 from harness.waiting import eventually
@@ -102,7 +102,7 @@ def after_an_overrun(hca: Hca) -> float:
 def booted() -> Iterator[Lab]:
     hosts = pair(GENERATIONS[0], GENERATIONS[1], memory_mib=2048,
                  provider="stock",
-                 packages=MPI_PACKAGES, qemu_args=sleeper_args("debian"))
+                 packages=MPI_PACKAGES, can_sleep=True)
     with Lab(hosts, up="driver") as lab:
         lab.start_opensm("--log_file /run/opensm.log")
         lab.start_ipoib()

@@ -10,6 +10,7 @@ from harness.admission import admits, pd_owners, refused, set_fast_reg, verdict
 from harness.cq_lab import PARAMETERS, driver_counter, quiet_lab, stat, switched
 from harness.cq_stress import Stress
 from harness.failing import activate
+from harness.family import on_tavor
 from harness.fast_reg import driver_without
 from harness.provider import check
 from harness.verbs import Object, Refused, State, completions, connect
@@ -66,6 +67,7 @@ def test_a_small_cq_under_many_busy_qps(hca):
     assert not driver_counter(hca, "cq_overruns")
 
 
+@on_tavor
 def test_a_pooled_cq_takes_the_flush_of_all_its_qps(hca, card):
     """A target reserves room only for the requests that it signals."""
     cq = card.cq(16, pool=1, poll_context=SOFTIRQ)
@@ -188,7 +190,8 @@ def test_a_send_with_invalidate_is_a_send_without_fast_reg_too(lab, server):
 
 
 def test_fast_reg_is_offered_only_where_it_works(boot):
-    hosts = [Host([Card("tavor", props={"hidden-ddr": True}), Card("sinai")])]
+    hosts = [Host([Card("tavor", props={"hidden-ddr": True}), Card("sinai")],
+                  cpus=1)]
     lab = boot(hosts, up="boot")
     guest, (hidden, memfree) = lab.guests[0], lab.hcas
 

@@ -11,6 +11,8 @@ from harness import diags, wire
 from harness.failing import strike
 from lab import Lab, cache, star
 
+pytestmark = pytest.mark.early
+
 MANUAL = cache.CHECKOUT / "Documentation/infiniband/mthca/mtu.rst"
 PREFERRED = {"arbel": 2048, "tavor": 1024, "sinai": 2048}
 UNCAPPED = dict.fromkeys(PREFERRED, 2048)
@@ -20,7 +22,7 @@ RC_MIDDLE_OPCODES = (0x01, 0x07, 0x0e)
 
 @pytest.fixture(scope="module")
 def lab():
-    with Lab(star(*PREFERRED), up="boot") as lab:
+    with Lab(star(*PREFERRED, cpus=1), up="boot") as lab:
         yield lab
 
 

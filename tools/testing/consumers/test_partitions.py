@@ -14,7 +14,7 @@ from harness.cq_lab import driver_counter, switched
 from harness.fast_reg import (LOCAL_WRITE, PAGE, REMOTE_READ, REMOTE_WRITE, Op,
                               Rig, add)
 from harness.ulps import fio, rds, srp
-from harness.ulps.pairs import GENERATIONS, MIB, ends
+from harness.ulps.pairs import MIB, ends
 from harness.waiting import eventually
 from lab import Card, Host, Lab, pair
 
@@ -77,7 +77,8 @@ def test_the_stock_driver_reads_the_disk(lab):
         fio.verify(client, path, SIZE)
 
 
-@pytest.mark.parametrize("generation", GENERATIONS)
+@pytest.mark.parametrize("generation", [
+    "memfree", pytest.param("tavor", marks=soak)])
 def test_srp_works_and_a_full_key_finishes_the_check(lab, generation):
     client, server = start(lab, generation)
     mark = client.guest.mark()

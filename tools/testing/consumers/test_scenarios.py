@@ -8,8 +8,11 @@ import itertools
 
 import pytest
 
-from harness.scenarios import SCENARIOS
+from harness.cq_lab import tavor_mode
+from harness.scenarios import SCENARIOS, both_ways
 from lab import CARDS, DRIVERS, Card, Host, Lab, pair
+
+pytestmark = pytest.mark.early
 
 SETUPS = {
     **{f"{card}-{driver}-{guests}guest": pair(card, guests=guests,
@@ -45,6 +48,8 @@ def lab(request):
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(lab, name):
-    SCENARIOS[name](*lab.ports)
-    if len({(port.hca.kind, port.guest.driver) for port in lab.ports}) > 1:
-        SCENARIOS[name](*reversed(lab.ports))
+    a, b = ((tavor_mode(port.hca), port.guest.driver) for port in lab.ports)
+    if a == b:
+        SCENARIOS[name](*lab.ports)
+    else:
+        both_ways(name, *lab.ports)

@@ -29,14 +29,14 @@ def lab():
         yield lab
 
 
-@pytest.mark.parametrize("kind", [
-    kind if kind in GENERATIONS else pytest.param(kind, marks=pytest.mark.soak)
-    for kind in CARDS])
-def test_ten_seconds(lab, kind):
+@pytest.mark.parametrize("kind, seconds", [
+    *((kind, 2) for kind in GENERATIONS),
+    *(pytest.param(kind, 10, marks=pytest.mark.soak) for kind in CARDS)])
+def test_a_thousand_resizes_or_more(lab, kind, seconds):
     hca = card(lab, kind)
     before = stat(hca, "resizes-nonempty")
     with Stress(hca, entries=255, qps=8) as stress:
-        stress.clean("shake", seconds=10, resizes=1000)
+        stress.clean("shake", seconds=seconds, resizes=1000)
         stress.clean("shake", resizes=30, largest=15)
         report = stress.clean("pass", messages=100)
         assert stress.on_card("resizes") == report["resizes"]

@@ -7,11 +7,13 @@ import json
 import pytest
 
 from harness.cq_lab import driver_counter
-from harness.failing import (SLOW_ROOT_PORTS, answers, coming_back, fail,
-                             fail_during, health, hold, reset_by_the_pci_core,
-                             spinning, staying_dead, stop, strike)
+from harness.failing import (answers, coming_back, fail, fail_during, health,
+                             hold, reset_by_the_pci_core, spinning,
+                             staying_dead, stop, strike)
 from harness.waiting import eventually
 from lab import Lab, pair
+
+pytestmark = pytest.mark.early
 
 _SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
 _WORK_CPUS = "/sys/devices/virtual/workqueue/cpumask"
@@ -20,7 +22,7 @@ _WORK_CPUS = "/sys/devices/virtual/workqueue/cpumask"
 @pytest.fixture(scope="module")
 def lab():
     # Poison shows a use of freed memory, and the IOMMU shows DMA to it.
-    with Lab(pair("sinai", "tavor", iommu=True, qemu_args=SLOW_ROOT_PORTS,
+    with Lab(pair("sinai", "tavor", iommu=True,
                   kernel_args=("slub_debug=FZP",))) as lab:
         yield lab
 

@@ -10,7 +10,7 @@ import shlex
 import pytest
 
 from harness.cq_lab import driver_counter
-from harness.failing import SLEEP, fail, sleeper_args, suspend
+from harness.failing import SLEEP, fail, suspend
 from harness.ulps import busy_host, in_flight, rds
 from harness.ulps.pairs import MIB, PARTITIONS
 from harness.waiting import eventually
@@ -24,7 +24,7 @@ CARDS = ("tavor", "mem-free")
 
 def start(kernel):
     return Lab(pair("tavor", "sinai", guests=2, cpus=1, params={"fast_reg": 1},
-                    kernel=kernel, qemu_args=sleeper_args(kernel)), up="driver")
+                    kernel=kernel, can_sleep=True, cold_boot=True), up="driver")
 
 
 @contextlib.contextmanager

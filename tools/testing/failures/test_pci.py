@@ -8,10 +8,12 @@ import pytest
 from harness import scenarios
 from harness.cq_lab import driver_counter
 from harness.debug_guest import EITHER_KERNEL
-from harness.failing import (SLOW_ROOT_PORTS, answers, inject_pci_error,
-                             remount_shares, sleeper_args, suspend, traffic)
+from harness.failing import (answers, inject_pci_error, remount_shares,
+                             suspend, traffic)
 from harness.ulps import busy_host, in_flight
 from lab import Lab, pair
+
+pytestmark = pytest.mark.early
 
 MEM_FREE, TAVOR_MODE = range(2)
 soak = pytest.mark.soak
@@ -19,9 +21,8 @@ soak = pytest.mark.soak
 
 @pytest.fixture(scope="module", params=EITHER_KERNEL)
 def lab(request):
-    qemu_args = [*SLOW_ROOT_PORTS, *sleeper_args(request.param["kernel"])]
     hosts = pair("sinai", "arbel-compat", props={"aer": True}, guests=2,
-                 qemu_args=qemu_args, **request.param)
+                 can_sleep=True, **request.param)
     with Lab(hosts, up="driver") as lab:
         lab.start_opensm("--log_file /run/opensm.log", tuned=False)
         lab.start_ipoib()

@@ -167,7 +167,12 @@ def away(hca, moment):
         hca.set("release-commands", True)
 
 
-@pytest.mark.parametrize("moment", ["stopped", "INIT_HCA", "INIT_IB"])
+@pytest.mark.parametrize("hca, moment", [
+    pytest.param(which, moment, id=f"{name}-{moment}",
+                 marks=() if which == quick else pytest.mark.soak)
+    for which, name in enumerate(("mem-free", "tavor"))
+    for moment, quick in (("stopped", 0), ("INIT_HCA", 1), ("INIT_IB", 0))
+], indirect=["hca"])
 def test_no_call_waits_for_the_reset(lab, user, hca, moment):
     pages = stat(hca, "icm-pages")
     card = user.open(hca)

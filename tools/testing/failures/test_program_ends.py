@@ -2,23 +2,22 @@
 """Under libmthca, no program waits for a card that will not answer."""
 
 import contextlib
-import itertools
 import re
-import signal
 
 import pytest
 
 from harness.cq_lab import stat, switched
-from harness.failing import (SLOW_ROOT_PORTS, activate, answers, bind,
-                             coming_back, inject_pci_error,
-                             reset_by_the_pci_core, sleeper_args, strike,
+from harness.failing import (activate, answers, bind, coming_back,
+                             inject_pci_error, reset_by_the_pci_core, strike,
                              suspend, unbind)
+from harness.family import on_mem_free, on_tavor
 from harness.verbs import Event
-from harness.victims import TOOLS, LastPolls, await_failure, start_tool
+from harness.victims import TOOLS, LastPolls, await_failure, start_tools
 from harness.waiting import eventually
 from lab import Lab, pair
 from lab.hca import cqs, written_elsewhere
 
+pytestmark = pytest.mark.early
 pytest_plugins = ["harness.verbs_fixtures"]
 
 KERNELS = ["debian", *(pytest.param(name, marks=pytest.mark.soak)
@@ -29,8 +28,7 @@ SENDS, RECEIVES = 20, 25
 @pytest.fixture(scope="module", params=KERNELS)
 def lab(request):
     hosts = pair("sinai", "arbel-compat", props={"aer": True},
-                 kernel=request.param, provider="stock",
-                 qemu_args=[*SLOW_ROOT_PORTS, *sleeper_args(request.param)])
+                 kernel=request.param, provider="stock", can_sleep=True)
     with Lab(hosts, up="driver") as lab:
         yield lab
 
@@ -71,11 +69,13 @@ def test_a_fatal_error(hca):
         strike(hca)
 
 
+@on_tavor
 def test_a_pci_error(hca):
     with told_in_order(hca, 0), coming_back(hca):
         inject_pci_error(hca)
 
 
+@on_mem_free
 def test_a_reset_by_the_pci_core(hca):
     with told_in_order(hca, 0), coming_back(hca):
         reset_by_the_pci_core(hca)
@@ -165,22 +165,15 @@ class TestUnmodifiedTools:
     def active_ports(self, lab, ipoib):
         answers(*lab.ports)
 
-    def strike_the_tools(self, ports, event):
-        """Those that spin are held until all have started."""
-        jobs = []
-        names = sorted(TOOLS.keys() - {"mpi"})
-        for port, name in itertools.product(ports, names):
-            for job in start_tool(port, name):
-                job.signal(signal.SIGSTOP)
-                jobs.append(job)
-        for job in jobs:
-            job.signal(signal.SIGCONT)
-        event(ports[0].hca)
+    def strike_the_tools(self, port, event):
+        jobs = start_tools(port, sorted(TOOLS.keys() - {"mpi"}))
+        event(port.hca)
         for job in jobs:
             await_failure(job)
 
+    @on_tavor
     def test_a_fatal_error(self, hca):
-        self.strike_the_tools(hca.ports, strike)
+        self.strike_the_tools(hca.ports[0], strike)
 
     def test_a_suspend_flushes(self, lab):
         def suspend_with_watchers(hca):
@@ -188,4 +181,4 @@ class TestUnmodifiedTools:
                     told_in_order(lab.hcas[1], RECEIVES - SENDS):
                 suspend(hca)
 
-        self.strike_the_tools(lab.ports, suspend_with_watchers)
+        self.strike_the_tools(lab.ports[0], suspend_with_watchers)

@@ -12,10 +12,12 @@ import pytest
 from harness import family, snapshot
 from harness.cq_lab import driver_counter, stat, switched
 from harness.failing import answers, bind, strike, unbind
-from harness.scenarios import SCENARIOS
+from harness.scenarios import SCENARIOS, both_ways
 from harness.ulps import fio, srp
 from harness.verbs import SPACES, Server, completions, connect, exchange
-from lab import DRIVERS, Card, Host, Lab, pair
+from lab import Card, Host, Lab, pair
+
+pytestmark = pytest.mark.early
 
 UNKIND = {
     **dict.fromkeys((
@@ -32,16 +34,15 @@ UNKIND = {
     "silent-messages": 0xfffffff8,
 }
 DISK_BYTES = 4 << 20
+QUICK = "ours:tavor:arbel"
 
 
 @pytest.fixture(scope="module", params=[
-    pytest.param((driver, *kinds), id="-".join((driver, *kinds)),
-                 marks=() if (driver, kinds[0]) == ("ours", "tavor")
-                 else pytest.mark.soak)
-    for kinds in (("tavor", "arbel"), ("arbel-compat", "sinai"))
-    for driver in DRIVERS])
+    QUICK, *(pytest.param(name, marks=pytest.mark.soak) for name in (
+        "stock:tavor:arbel", "ours:arbel-compat:sinai",
+        "stock:arbel-compat:sinai"))])
 def lab(request):
-    driver, *kinds = request.param
+    driver, *kinds = request.param.split(":")
     with Lab(pair(*kinds, props=UNKIND, driver=driver)) as lab:
         yield lab
 
@@ -53,8 +54,7 @@ def server(lab):
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(lab, name):
-    SCENARIOS[name](*lab.ports)
-    SCENARIOS[name](*reversed(lab.ports))
+    both_ways(name, *lab.ports)
 
 
 @pytest.mark.parametrize("space, queue", [("kernel", 1), ("user", 2)])
@@ -83,12 +83,8 @@ def test_a_chain_that_fills_the_ring_has_an_end(lab, server, space):
         exchange(a, b)
 
 
+@pytest.mark.parametrize("lab", [QUICK], indirect=True, scope="module")
 class TestOurs:
-    @pytest.fixture(scope="class")
-    def lab(self):
-        with Lab(pair("tavor", "arbel", props=UNKIND)) as lab:
-            yield lab
-
     def test_it_says_what_it_does_without(self, lab):
         log = lab.guests[0].log()
         for hca in lab.hcas:

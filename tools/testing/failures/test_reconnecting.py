@@ -7,12 +7,14 @@ import textwrap
 
 import pytest
 
+from harness.debug_guest import forms
 from harness.failing import answers, coming_back, fail
 from harness.victims import MPI_PACKAGES
 from harness.waiting import eventually
 from lab import PROVIDERS, Lab, cache, pair
 
-RESETS = 5
+pytestmark = pytest.mark.early
+
 _WORKS = r"^connection {} works, with the keys (.*)"
 
 
@@ -35,7 +37,7 @@ def untuned(**host):
         yield lab
 
 
-def reconnect_after_each_reset(lab):
+def reconnect_after_each_reset(lab, resets=5):
     """Each card has a client and a server, and both cards fail."""
     servers = [port.start(f"exec reconnect listen {port.ip} 7471")
                for port in lab.ports]
@@ -45,7 +47,7 @@ def reconnect_after_each_reset(lab):
                for port, peer in (lab.ports, lab.ports[::-1])]
     keys = [client.expect(_WORKS.format(1))[1] for client in clients]
 
-    for number in range(2, RESETS + 2):
+    for number in range(2, resets + 2):
         with coming_back(lab.hcas[0]), coming_back(lab.hcas[1]):
             for hca in lab.hcas:
                 fail(hca)
@@ -54,13 +56,14 @@ def reconnect_after_each_reset(lab):
     assert all(job.status is None for job in clients + servers)
     for job in clients + servers:
         job.stop()
-    assert [job.stdout.count("broken") for job in clients] == 2 * [RESETS]
+    assert [job.stdout.count("broken") for job in clients] == 2 * [resets]
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
-def test_it_moves_data_through_the_regions_that_it_had(provider):
+@forms("resets", 2, 5)
+def test_it_moves_data_through_the_regions_that_it_had(provider, resets):
     with untuned(provider=provider) as lab:
-        reconnect_after_each_reset(lab)
+        reconnect_after_each_reset(lab, resets)
 
 
 def start_ibacm(port):

@@ -12,12 +12,14 @@ from harness.debug_guest import EITHER_KERNEL
 from harness.failing import (PARITY_ERROR, activate, bind, coming_back, fail,
                              fail_during, health, hold, masters_the_bus,
                              reporter, staying_dead, stop, strike, unbind)
+from harness.family import on_mem_free, on_tavor
 from harness.verbs import (GRH_BYTES, Event, State, Status, Type,
                            completions, connect, exchange)
 from harness.waiting import eventually
 from lab import Lab, pair
 from lab.hca import cqs, written_elsewhere
 
+pytestmark = pytest.mark.early
 pytest_plugins = ["harness.verbs_fixtures"]
 
 WORKQUEUE, DIRECT = 1, 3
@@ -177,6 +179,7 @@ def test_a_stopped_card_reads_as_down_with_its_last_counters(lab, hca):
     assert "counters/port_rcv_packets:0" not in before
 
 
+@on_mem_free
 def test_hung_firmware_costs_one_timeout(server, hca):
     guest = hca.guest
     timeouts = driver_counter(hca, "cmd_timeouts")
@@ -203,6 +206,7 @@ def test_a_failure_while_the_card_starts_costs_no_timeout(hca, command):
                       hca.guest.log(mark)) == 2 * ["catastrophic"]
 
 
+@on_tavor
 def test_a_reset_does_not_bring_old_numbers_back(server, hca):
     """A peer's CM would take a new connection for a stale one, and refuse."""
     seen = []

@@ -8,11 +8,13 @@ import pytest
 from harness.debug_guest import EITHER_KERNEL
 from harness.failing import (activate, bind, fail, health, hold, staying_dead,
                              stop, strike, unbind)
+from harness.family import on_mem_free, on_tavor
 from harness.verbs import (Event, State, Status, Type, completions, connect,
                            exchange)
 from harness.waiting import eventually
 from lab import Card, Host, Lab
 
+pytestmark = pytest.mark.early
 pytest_plugins = ["harness.verbs_fixtures"]
 
 HOURS = {"timeout": 30, "retry_cnt": 7}
@@ -74,6 +76,7 @@ def test_it_is_silent_until_its_own_port_is_active(lab, hca, card):
     exchange(*connect(first, card.qp()))
 
 
+@on_tavor
 def test_or_until_its_retries_have_run_out(hca, card):
     """4.096 us * 2 ** 19 is 2.15 s, and there are three tries."""
     brief, patient = (waiting(card, timeout=19, retry_cnt=2),
@@ -105,6 +108,7 @@ def test_what_has_no_retries_breaks_at_once(hca, card):
     card.verbs.wait_event(Event.LAST_WQE, prepared.handle)
 
 
+@on_mem_free
 def test_its_owner_does_not_wait_to_drain_it(hca, card):
     cq = card.cq(poll_context=WORKQUEUE)
     qp, _ = connect(card.qp(send_cq=cq, recv_cq=cq), card.qp(), **HOURS)
@@ -115,6 +119,7 @@ def test_its_owner_does_not_wait_to_drain_it(hca, card):
     assert cq.tally() == (0, 3)
 
 
+@on_tavor
 def test_it_breaks_when_the_card_is_left_stopped(hca, card):
     qp = waiting(card, **HOURS)
     strike(hca)
@@ -124,6 +129,7 @@ def test_it_breaks_when_the_card_is_left_stopped(hca, card):
         assert_breaks(qp)
 
 
+@on_mem_free
 def test_it_breaks_when_the_card_is_given_up(hca, card):
     qp = waiting(card, **HOURS)
     hold(hca, "QUERY_FW")
@@ -146,6 +152,7 @@ def reload(hca):
 
 
 @pytest.mark.parametrize("remove", [rebind, reload])
+@on_tavor
 def test_it_breaks_before_its_device_is_removed(hca, card, remove):
     qp = waiting(card, **HOURS)
     strike(hca)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from lab import Guest, Hca, Lab, Port, kernel
+from lab import Guest, Hca, Lab, Port
 from lab.servers import serve
 
 from .cq_lab import PARAMETERS
@@ -15,8 +15,6 @@ from .kmod import Module
 from .waiting import eventually
 
 PARITY_ERROR = 5
-# A faster port would never say that its link is back after a reset.
-SLOW_ROOT_PORTS = ("-global", "pcie-root-port.x-speed=2_5")
 SLEEP = "echo deep >/sys/power/mem_sleep && echo mem >/sys/power/state"
 _DRIVER = "/sys/bus/pci/drivers/ib_mthca"
 
@@ -115,7 +113,7 @@ def activate(lab: Lab) -> None:
 
 @contextlib.contextmanager
 def just_woken(guest: Guest) -> Iterator[None]:
-    """Take a guest to sleep and back, which works once.  See sleeper_args()."""
+    """Take a guest that can_sleep to sleep and back, which works once."""
     guest.unmount_shares()
     sleeper = guest.start(SLEEP)
     eventually(lambda: sleeper.status
@@ -136,11 +134,6 @@ def remount_shares(guest: Guest) -> None:
     guest.run("cd /sys/bus/virtio/drivers/9pnet_virtio && for name in "
               "virtio*; do echo $name >unbind; echo $name >bind; done")
     guest.mount_shares()
-
-
-def sleeper_args(kernel_name: str) -> list[str]:
-    """On waking, QEMU would load an ELF kernel afresh over the running one."""
-    return ["-kernel", str(kernel.get(kernel_name).image)]
 
 
 @contextlib.contextmanager

@@ -4,10 +4,22 @@
 import re
 from typing import Any
 
+import pytest
+
 from lab import Card, Hca, Host, Lab
 from lab.cache import CHECKOUT
 
 MEM_FREE = ("arbel", "sinai")
+
+
+def _mostly_on(quick: int) -> pytest.MarkDecorator:
+    return pytest.mark.parametrize("hca", [
+        pytest.param(n, id=name, marks=() if n == quick else pytest.mark.soak)
+        for n, name in enumerate(("mem-free", "tavor"))], indirect=True)
+
+
+# For code that the generations share.  `make soak` runs the other card.
+on_mem_free, on_tavor = _mostly_on(0), _mostly_on(1)
 
 
 def alike(**host: Any) -> list[Host]:

@@ -133,3 +133,12 @@ SCENARIOS: dict[str, Scenario] = {
     "rping": rping, "ipoib_ping": ipoib_ping, "ipoib_tcp": ipoib_tcp,
     "resize_cq": resize_cq,
 }
+# In these, each port already plays both parts.
+_SYMMETRIC = {"devinfo", "ibstat", "smpquery", "ipoib_ping",
+              *(name for name in SCENARIOS if "pingpong" in name)}
+
+
+def both_ways(name: str, a: Port, b: Port) -> None:
+    SCENARIOS[name](a, b)
+    if name not in _SYMMETRIC:
+        SCENARIOS[name](b, a)

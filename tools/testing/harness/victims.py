@@ -3,7 +3,7 @@
 
 import re
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lab import Hca, Job, Port
@@ -99,3 +99,16 @@ def start_tool(port: Port, name: str) -> list[Job]:
     jobs = TOOLS[name](port)
     eventually(busy)
     return jobs
+
+
+def start_tools(port: Port, names: Sequence[str]) -> list[Job]:
+    """Some of them spin, so each is held until the last has started."""
+    jobs: list[Job] = []
+    for name in names[:-1]:
+        for job in start_tool(port, name):
+            job.signal(signal.SIGSTOP)
+            jobs.append(job)
+    last = start_tool(port, names[-1])
+    for job in jobs:
+        job.signal(signal.SIGCONT)
+    return jobs + last

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from harness.debug_guest import forms
 from lab import Card, Host, Lab, LabError, cache, host, kunit, pair
 
 
@@ -62,13 +63,14 @@ def test_dead_guest_is_named():
             lab.guests[0].run("echo c >/proc/sysrq-trigger")
 
 
-def test_the_kernel_patches_code_that_another_cpu_is_running():
+@forms("rounds", 100, 300)
+def test_the_kernel_patches_code_that_another_cpu_is_running(rounds):
     with Lab([Host()], up="boot") as lab:
         guest = lab.guests[0]
         key = "/proc/sys/kernel/sched_schedstats"
         switching = guest.start("exec taskset -c 1 sh -c "
                                 "'yes | dd bs=64k of=/dev/null'")
-        guest.run("taskset -c 0 sh -c 'for _ in $(seq 300); do "
+        guest.run(f"taskset -c 0 sh -c 'for _ in $(seq {rounds}); do "
                   f"echo 1 >{key} && echo 0 >{key} || exit; done'")
         assert switching.status is None
 
@@ -150,8 +152,9 @@ def test_a_wrong_option_is_named(arguments, complaint):
 
 def test_the_suite_ends_with_its_totals():
     done = subprocess.run(
-        [cache.CHECKOUT / "scripts/python", "-m", "lab.suite", "test", "-k",
-         "missing_tool_is_named"], capture_output=True, text=True)
+        [cache.CHECKOUT / "scripts/python", "-m", "lab.suite", "test", "-n1",
+         f"{__file__}::test_missing_tool_is_named"],
+        capture_output=True, text=True)
     assert re.search(r"\ntest_lab.py +1 of 1 .* ok\n+1 passed, 0 failed\n$",
                      done.stdout), done
 

@@ -25,7 +25,7 @@ EOF"""
 
 @pytest.fixture(scope="module")
 def lab():
-    with Lab(pair("tavor", "sinai", driver="stock")) as lab:
+    with Lab(pair("tavor", "sinai", driver="stock", cpus=1)) as lab:
         yield lab
 
 

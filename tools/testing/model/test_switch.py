@@ -17,9 +17,9 @@ from lab import Card, Host, Lab, LabError, Switch, cache, qemu
 #   tavor -1 near 3--trunk--1 far 20- arbel
 #   sinai -2
 HOSTS = [
-    Host([Card("tavor", "t"), Card("sinai", "s")], driver="ours",
+    Host([Card("tavor", "t"), Card("sinai", "s")], driver="ours", cpus=1,
          switches=[Switch(["t", "s", "trunk"])]),
-    Host([Card("arbel", "a")], driver="stock",
+    Host([Card("arbel", "a")], driver="stock", cpus=1,
          switches=[Switch(["trunk", *[None] * 18, "a"])]),
 ]
 EITHER_DRIVER = pytest.mark.parametrize("seat", [0, 2], ids=["ours", "stock"])

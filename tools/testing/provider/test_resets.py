@@ -8,23 +8,24 @@ import signal
 import pytest
 
 from harness.cq_lab import stat, switched
-from harness.failing import (SLOW_ROOT_PORTS, activate, answers, bind,
-                             coming_back, fail_during, hold, inject_pci_error,
-                             sleeper_args, staying_dead, stop, strike, suspend,
-                             unbind)
-from harness.family import peer
+from harness.failing import (activate, answers, bind, coming_back, fail_during,
+                             hold, inject_pci_error, staying_dead, stop, strike,
+                             suspend, unbind)
+from harness.family import on_mem_free, on_tavor, peer
 from harness.provider import INTERFACES, Survivor, start
 from harness.verbs import (Completion, Event, Refused, State, Status, Type,
                            completions, connect, exchange)
-from harness.victims import MPI_PACKAGES, start_tool
+from harness.victims import MPI_PACKAGES, start_tools
 from harness.waiting import eventually
 from lab import Lab, pair
 from lab.values import fields
 
+pytestmark = pytest.mark.early
 pytest_plugins = ["harness.verbs_fixtures"]
 
 KINDS = [{}, {"sleep": 1}, {"sleep": 1, "late": 1}, {"late": 1, "sessions": 1},
          {"sleep": 1, **INTERFACES["domain"]}]
+TOOLS = ["pingpong", "pingpong -e", "ib_write_bw"]
 
 
 @pytest.fixture(scope="module", params=[
@@ -77,6 +78,7 @@ def test_flushes_are_exact_and_datagrams_go_on(lab, active, hca):
         strike(hca)
 
 
+@on_tavor
 def test_flushes_do_not_wait_for_the_card(lab, active, hca):
     with surviving(lab, hca, KINDS[:2]) as programs, staying_dead(hca):
         stop(hca)
@@ -84,6 +86,7 @@ def test_flushes_do_not_wait_for_the_card(lab, active, hca):
             program.assert_flushed_exactly()
 
 
+@on_mem_free
 def test_a_second_failure_while_a_program_resumes(lab, active, hca):
     with surviving(lab, hca, KINDS[1:2]) as (program,):
         program.job.signal(signal.SIGSTOP)
@@ -175,6 +178,7 @@ def test_a_queue_that_the_card_refuses_is_tried_again(lab, user, hca, command):
                [Completion(0, length=48)])
 
 
+@on_tavor
 def test_it_is_tried_again_for_a_sleeper_too(lab, active, hca):
     with surviving(lab, hca, KINDS[1:2]) as (program,):
         program.job.signal(signal.SIGSTOP)
@@ -184,6 +188,7 @@ def test_it_is_tried_again_for_a_sleeper_too(lab, active, hca):
         eventually(lambda: hca.get("command-fault"), "")
 
 
+@on_mem_free
 def test_a_reset_gives_the_card_nothing_of_a_programs(user, hca):
     def commands():
         names = [f"command-{name}" for name
@@ -236,15 +241,16 @@ def test_an_unbind_flushes_everything_and_then_fails_the_poll(lab, active, hca):
     assert program.completions("ud") == [(n, Status.FLUSH) for n in range(16)]
 
 
-@pytest.mark.parametrize("names", [
-    ["pingpong", "pingpong -e", "ib_write_bw"],
-    pytest.param(["mpi"], marks=pytest.mark.soak)], ids=["tools", "mpi"])
-def test_unmodified_programs_end_on_their_flushes(boot, names):
+@pytest.mark.parametrize("names, cards", [
+    pytest.param(TOOLS, 1, id="tools-short"),
+    pytest.param(TOOLS, 2, id="tools-full", marks=pytest.mark.soak),
+    pytest.param(["mpi"], 2, id="mpi", marks=pytest.mark.soak)])
+def test_unmodified_programs_end_on_their_flushes(boot, names, cards):
     """rping does not, as it takes a flush for its peer's disconnection."""
-    lab = boot(pair("sinai", "tavor", memory_mib=2048,
-                    packages=MPI_PACKAGES if "mpi" in names else ()))
-    for port in lab.ports:
-        jobs = [job for name in names for job in start_tool(port, name)]
+    mpi = {"memory_mib": 2048, "packages": MPI_PACKAGES}
+    lab = boot(pair("sinai", "tavor", **(mpi if "mpi" in names else {})))
+    for port in lab.ports[:cards]:
+        jobs = start_tools(port, names)
         strike(port.hca)
         for job in jobs:
             assert job.wait(check=False).status, job.output
@@ -255,8 +261,7 @@ def test_unmodified_programs_end_on_their_flushes(boot, names):
     "debian", pytest.param("debian-6.1", marks=pytest.mark.soak)])
 def test_a_pci_error_and_a_suspend(boot, kernel):
     lab = boot(pair("sinai", "arbel-compat", props={"aer": True}, kernel=kernel,
-                    qemu_args=[*SLOW_ROOT_PORTS, *sleeper_args(kernel)]),
-               up="driver")
+                    can_sleep=True), up="driver")
     first, second = lab.hcas
     activate(lab)
     with surviving(lab, first, KINDS[:2]), coming_back(first):

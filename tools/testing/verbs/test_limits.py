@@ -32,7 +32,7 @@ each_combination = pytest.mark.parametrize("near, verbs, kind", [
 
 @pytest.fixture(scope="module")
 def lab():
-    with Lab(family.alike(provider="stock"), up="subnet") as lab:
+    with Lab(family.alike(provider="stock", cpus=1), up="subnet") as lab:
         lab.stop_opensm()
         yield lab
 

@@ -24,7 +24,7 @@ soak = pytest.mark.soak
 
 @pytest.fixture(scope="module")
 def lab():
-    with Lab(family.alike(params=SMALL), up="subnet") as lab:
+    with Lab(family.alike(params=SMALL, cpus=1), up="subnet") as lab:
         lab.stop_opensm()
         yield lab
 
