@@ -30,9 +30,10 @@ SETUPS = {
                                      Host([Card(peer, "c0")], "stock")]
        for card, peer in [*zip(CARDS, CARDS), *zip(CARDS, reversed(CARDS))]},
 }
+# test_readings.py runs them all on a Tavor with our driver.
 MARKS = {
     "sinai-stock-1guest": (), "sinai-ours-intx": (),
-    "tavor-arbel-compat-ours": (), "arbel-ours-arbel-compat-stock": (),
+    "arbel-ours-arbel-compat-stock": (),
     "tavor-arbel-ours-6.1": pytest.mark.kernels,
     "tavor-arbel-ours-newest": pytest.mark.kernels,
 }

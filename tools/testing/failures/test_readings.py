@@ -94,7 +94,9 @@ class TestOurs:
             assert not driver_counter(hca, "resets")
             assert stat(hca, "command-DIAG_RPRT") == 1
 
-    @pytest.mark.parametrize("step", [1, -1], ids=["mem-free", "tavor"])
+    @pytest.mark.parametrize("step", [
+        pytest.param(1, id="mem-free", marks=pytest.mark.soak),
+        pytest.param(-1, id="tavor")])
     def test_the_srp_target_does_without_empty_writes(self, lab, step):
         initiator, target = lab.ports[::step]
         mark = target.guest.mark()
