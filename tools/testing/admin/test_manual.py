@@ -123,13 +123,12 @@ def test_administration(boot, udev):
     assert "fw 3.5.0" in paste(guest, firmware)
     assert paste(guest, blocks("cq.rst")[0]) == "4095"
 
-    counters, queues, health = blocks("watching.rst")
+    counters, queues, tables, health = blocks("watching.rst")
     assert paste(guest, counters).count("cq_resizes_refused") == 2
     assert re.search("(?s)ring_bytes.*stride", paste(guest, queues))
     assert "state: running" in paste(guest, health)
 
-    *changes, tables = blocks("settings.rst")
-    for block in changes:
+    for block in blocks("settings.rst"):
         paste(guest, block)
     assert "name qp size 16384" in paste(guest, tables)
     assert paste(guest, "cd /sys/class/infiniband/$device; "

@@ -257,7 +257,7 @@ def power_of_two(n):
 
 
 def formula(context, kind, cap):
-    """What limits.rst says is granted."""
+    """What queue-memory.rst says is granted."""
     wqe, most = LARGEST_WQE[context.hca.kind], context.limits["max_send_sge"]
     depth = power_of_two if context.hca.kind in family.MEM_FREE else int
     payload = max(16 * cap["max_send_sge"], cap["max_inline_data"] + 4)
@@ -314,7 +314,7 @@ def test_granted_cq_and_srq_sizes(near, far):
 
 def test_sizes_that_the_manual_says_waste_nothing(near):
     cq = near.cq()
-    rows = family.manual_table("limits.rst", "Stride")
+    rows = family.manual_table("queue-memory.rst", "Stride")
     assert len(rows) == 6
     tavor_mode = near.hca.kind not in family.MEM_FREE
     for stride, cards, *cells in rows:
