@@ -102,9 +102,25 @@ static void a_key_and_the_next_are_one_regions(struct kunit *test)
 	}
 }
 
+static void stepping_gives_the_keys_of_the_serials(struct kunit *test)
+{
+	struct mthca_key_format format = { MTHCA_ECHOED_INDEX_BITS, .echoed = true };
+	u32 serial;
+
+	for (; format.index_bits >= FEWEST_INDEX_BITS; format.index_bits--) {
+		for (serial = 0; serial < 300; serial++) {
+			u32 key = mthca_key_make(&format, 2, serial);
+
+			KUNIT_ASSERT_EQ(test, mthca_key_after(&format, key),
+					mthca_key_make(&format, 2, serial + 1));
+		}
+	}
+}
+
 static struct kunit_case key_cases[] = {
 	KUNIT_CASE_PARAM(keys_name_their_entry, kind_gen_params),
 	KUNIT_CASE(stored_forms),
+	KUNIT_CASE(stepping_gives_the_keys_of_the_serials),
 	KUNIT_CASE(new_low_byte_reaches_no_other_region),
 	KUNIT_CASE(a_key_and_the_next_are_one_regions),
 	{}

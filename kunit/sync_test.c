@@ -160,7 +160,8 @@ static void the_patient_do_not_put_each_other_off(struct kunit *test)
 	invalidate_patiently(&f->clients[0]);
 	now = ktime_get();
 	deadline = hrtimer_get_expires(&f->sync.timer);
-	udelay(10);
+	while (ktime_get() == now)
+		cpu_relax();
 	invalidate_patiently(&f->clients[1]);
 	later = hrtimer_get_expires(&f->sync.timer);
 	local_irq_enable();

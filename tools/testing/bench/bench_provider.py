@@ -7,16 +7,28 @@ from figures import CARDS, Row, Values, compare, table
 from lab import PROVIDERS, Card, Hca, Host, Lab, LabError, cli
 
 _SESSIONS = "a message by sessions"
+# Each limit is just above what has been reached, on Arbel and on Tavor.
 _TABLES = {
     "Instructions for RC with one SGE": (
-        Row("post a send", 0.70), Row("post a receive", 0.85),
-        Row("poll an empty CQ", 0.50), Row("poll one receive", 0.55),
-        Row("poll 16 receives", 0.40), Row("a message", 0.60),
-        Row(_SESSIONS, 0.45)),
-    "Instructions for other calls": tuple(Row(name, 1) for name in (
-        "poll one send", "poll 16 sends", "post 16 sends", "post 16 receives",
-        "post 64 bytes inline", "post a datagram", "post to an SRQ",
-        "poll a datagram of an SRQ", "arm")),
+        Row("post a send", (0.60, 0.59)),
+        Row("post a receive", (0.64, 0.55)),
+        Row("poll an empty CQ", 0.41),
+        Row("poll one receive", (0.45, 0.46)),
+        Row("poll 16 receives", (0.38, 0.39)),
+        Row("a message", (0.54, 0.53)),
+        Row(_SESSIONS, 0.46),
+    ),
+    "Instructions for other calls": (
+        Row("poll one send", 0.52),
+        Row("poll 16 sends", 0.49),
+        Row("post 16 sends", (0.71, 0.74)),
+        Row("post 16 receives", (0.85, 0.76)),
+        Row("post 64 bytes inline", (0.94, 0.95)),
+        Row("post a datagram", (0.68, 0.66)),
+        Row("post to an SRQ", (0.87, 0.95)),
+        Row("poll a datagram of an SRQ", (0.57, 0.56)),
+        Row("arm", (0.94, 0.97)),
+    ),
     "Instructions with the kernel's": (
         Row("a connection's life"), Row("one whose CQ must grow")),
 }

@@ -18,24 +18,37 @@ _SHAPES: dict[str, tuple[dict[str, int], dict[str, int]]] = {
     "storage target": ({"service": RC}, {"after_write": True}),
 }
 
-CONSUMERS = tuple(Row(name, 0.65) for name in _SHAPES)
+# Each limit is just above what has been reached, on Arbel and on Tavor.
+CONSUMERS = (
+    Row("IPoIB datagram", 0.68),
+    Row("IPoIB connected", (0.66, 0.67)),
+    Row("RDS", (0.63, 0.65)),
+    Row("storage target", (0.63, 0.64)),
+)
 INSTRUCTIONS = (
-    Row("post_send", 0.63),
-    Row("post_recv", 0.73),
-    Row("poll, empty", 0.33),
-    Row("poll one send", 0.68),
-    Row("poll one receive", 0.68),
-    Row("poll 16 sends", 0.53),
-    Row("poll 16 receives", 0.53),
-    *(Row(name, 1) for name in (
-        "post a UD send", "poll one UD receive", "post an RDMA write",
-        "post a chain of 16 sends", "post a chain of 16 receives",
-        "post_srq_recv", "poll one SRQ receive", "poll sends of 16 QPs",
-        "poll receives of 16 QPs", "post a send of 4 SGEs",
-        "poll one send of 16 posted", "arm", "interrupt, up to the handler",
-        "interrupt, whole")),
+    Row("post_send", (0.67, 0.69)),
+    Row("post_recv", (0.75, 0.76)),
+    Row("poll, empty", 0.28),
+    Row("poll one send", (0.66, 0.68)),
+    Row("poll one receive", (0.58, 0.60)),
+    Row("poll 16 sends", (0.50, 0.51)),
+    Row("poll 16 receives", (0.39, 0.40)),
+    Row("post a UD send", (0.74, 0.75)),
+    Row("poll one UD receive", (0.67, 0.68)),
+    Row("post an RDMA write", (0.69, 0.72)),
+    Row("post a chain of 16 sends", (0.67, 0.68)),
+    Row("post a chain of 16 receives", (0.70, 0.72)),
+    Row("post_srq_recv", (0.86, 0.87)),
+    Row("poll one SRQ receive", (0.63, 0.65)),
+    Row("poll sends of 16 QPs", 0.52),
+    Row("poll receives of 16 QPs", 0.42),
+    Row("post a send of 4 SGEs", (0.67, 0.69)),
+    Row("poll one send of 16 posted", (0.64, 0.67)),
+    Row("arm", (0.93, 1.15)),
+    Row("interrupt, up to the handler", 0.91),
+    Row("interrupt, whole", 0.97),
     # The stock driver ignores the flag, so it does less.
-    Row("arm, reporting missed events"),
+    Row("arm, reporting missed events", (1.16, 1.58)),
 )
 ACCESSES = tuple(Row(f"{kind}, {how}", 1)
                  for how in ("polled", "chain of 16", "by interrupt")

@@ -24,7 +24,7 @@
 
 #define PORT		4100
 #define MAX_DEPTH	64
-#define SINK_BYTES	(1 << 20)
+#define SINK_BYTES	0x100000
 
 static const char *target;
 static long bytes, depth, count;

@@ -70,4 +70,12 @@ static inline u32 mthca_key_make(const struct mthca_key_format *format, u32 inde
 	return format->rotated ? rol32(stored, 8) : stored;
 }
 
+/* For an echoed @key, the one that mthca_key_make() gives for the next serial. */
+static inline u32 mthca_key_after(const struct mthca_key_format *format, u32 key)
+{
+	u32 step = 1U << format->index_bits, varying = (1U << MTHCA_KEY_TOP_BYTE) - step;
+
+	return (key & varying) == varying ? key - varying + step : key + step;
+}
+
 #endif

@@ -26,8 +26,7 @@ struct stale_keys {
  * @live: the entry is valid
  * @ticket: the SYNC_TPT that covers its last invalidation
  * @stale: by the low bit of their tickets, of which only two can be pending
- * @serial: varies the keys that the driver chooses
- * @even_key: the next of those
+ * @even_key: the next key that the driver chooses
  * @offset: of the first byte within its page
  * @nr_pages: how many of @pages are in use
  * @max_pages: the size of @pages
@@ -42,7 +41,6 @@ struct mthca_fast_mr {
 	bool live;
 	u32 ticket;
 	struct stale_keys stale[2];
-	u32 serial;
 	u32 even_key;
 	u32 offset;
 	u32 nr_pages;
@@ -64,17 +62,6 @@ static bool is_paired(const struct mthca_dev *dev)
 static u32 index_of(const struct mthca_dev *dev, u32 key)
 {
 	return mthca_region_index(&dev->hca->regions, key, is_paired(dev));
-}
-
-/*
- * In Tavor mode the byte that consumers change is part of the index, so the
- * driver picks the key of the even entry and puts it where they look for it.
- */
-static void choose_even_key(struct mthca_dev *dev, struct mthca_fast_mr *mr)
-{
-	struct mthca_key_format format = mthca_region_format(&dev->hca->regions, true);
-
-	mr->even_key = mthca_key_make(&format, index_of(dev, mr->region.key), ++mr->serial);
 }
 
 /* The entry has been marked invalid.  Returns the tags for the caller to add to. */
@@ -192,7 +179,6 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pag
 	spin_lock_init(&mr->lock);
 	mr->max_pages = max_pages;
 	mr->ibmr.pd = pd;
-	mr->serial = atomic_read(&dev->hca->regions.numbers.serial);
 	WRITE_ONCE(to_mthca_pd(pd)->has_fast_mrs, true);
 
 	scope = mthca_enter(dev);
@@ -204,7 +190,7 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pag
 	}
 
 	if (is_paired(dev))
-		choose_even_key(dev, mr);
+		mr->even_key = mthca_key_after(&dev->hca->regions.format, mr->region.key);
 	mr->ibmr.lkey = mr->region.key;
 	mr->ibmr.rkey = mr->region.key;
 	return &mr->ibmr;
@@ -222,6 +208,10 @@ void mthca_free_fast_mr(struct ib_mr *ibmr)
 	kfree(mr);
 }
 
+/*
+ * In Tavor mode the byte that consumers change is part of the index, so the
+ * driver picks the key of the even entry and puts it where they look for it.
+ */
 static void show_key(struct mthca_fast_mr *mr, u32 key)
 {
 	mr->ibmr.lkey = key;
@@ -327,7 +317,7 @@ static u32 next_key(struct mthca_dev *dev, struct mthca_fast_mr *mr,
 
 	key = mr->even_key + (wr->key == mr->even_key + 1);
 	show_key(mr, key);
-	choose_even_key(dev, mr);
+	mr->even_key = mthca_key_after(&dev->hca->regions.format, mr->even_key);
 	return key;
 }
 
