@@ -3,6 +3,7 @@
 
 import functools
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -16,8 +17,10 @@ _DEVICES = ("VIRTIO_BLK", "VIRTIO_9P", "VIRTIO_SERIAL", "INFINIHOST")
 _OPTIONS = ("--enable-tcg", "--enable-kvm", "--enable-virtfs", "--enable-attr",
             "--static", "--disable-debug-info", "--disable-werror",
             "--disable-install-blobs", "--disable-qom-cast-debug",
-            "--disable-download")
+            "--disable-download", "--disable-docs", "--disable-pie",
+            "--enable-trace-backends=nop")
 _MODEL = cache.CHECKOUT / "tools/infinihost"
+_COMPILER = _MODEL / "cc"
 _NO_MODEL = {"Kconfig": b"config INFINIHOST\n    bool\n", "meson.build": b""}
 
 
@@ -71,6 +74,19 @@ def _options(family: Sequence[Arch]) -> tuple[str, ...]:
             "--disable-fdt" if NATIVE in family else "--enable-fdt=system")
 
 
+def _precompile(tree: Path) -> None:
+    """Every file starts with osdep.h, and most are shorter than it is."""
+    folder = tree / "qemu/osdep.h.gch"
+    folder.mkdir(parents=True)
+    toolchain.output(["ninja", "config-poison.h"], cwd=tree)
+    command = toolchain.output(["ninja", "-t", "commands", "-s",
+                                "libqemuutil.a.p/util_cutils.c.o"], cwd=tree)
+    for level in ("O0", "O2"):
+        toolchain.output([*shlex.split(command.partition(" -MD ")[0]),
+                          f"-{level}", "-o", folder / level,
+                          source() / "include/qemu/osdep.h"], cwd=tree)
+
+
 @functools.cache
 def binary(arch: Arch = NATIVE) -> Path:
     """Return a QEMU that holds this checkout's model.
@@ -84,8 +100,10 @@ def binary(arch: Arch = NATIVE) -> Path:
     options, name = _options(family), f"qemu-system-{arch.qemu}"
 
     def configure(path: Path) -> None:
-        toolchain.step("configuring QEMU", [source() / "configure", *options],
-                       cwd=path)
+        compiler = shutil.copy(_COMPILER, path / "lab-cc")
+        toolchain.step("configuring QEMU", [source() / "configure", *options,
+                                            f"--cc={compiler}"], cwd=path)
+        _precompile(path)
 
     def build(path: Path) -> None:
         with cache.locked("qemu-tree"):
@@ -96,11 +114,11 @@ def binary(arch: Arch = NATIVE) -> Path:
                     source() / f"configs/devices/{each.qemu}-softmmu/lab.mak",
                     "".join(f"CONFIG_{device}=y\n" for device
                             in (*each.devices, *_DEVICES)).encode())
-            tree = cache.entry("qemu-build", [options, str(source())],
-                               configure, mib=500)
+            tree = cache.entry("qemu-build", [options, _COMPILER,
+                                              str(source())], configure, 500)
             toolchain.step("building QEMU", ["ninja", host.JOBS, name],
                            cwd=tree)
             shutil.copy(tree / name, path)
 
-    inputs = [options, arch.devices, _DEVICES, model, *patches]
+    inputs = [options, _COMPILER, arch.devices, _DEVICES, model, *patches]
     return cache.entry("qemu", inputs, build) / name
