@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Debian packages, fetched through apt states of the lab's own."""
 
-import functools
 import re
 import shutil
 import tempfile
@@ -13,6 +12,7 @@ from .errors import LabError
 SUITE = "trixie"
 BACKPORTS = f"{SUITE}-backports"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+_REFRESHED: set[Path] = set()
 
 
 def _host_mirrors() -> dict[str, str]:
@@ -50,9 +50,8 @@ def source_lines(suite: str = SUITE, kind: str = "deb",
     return [f"{kind} [signed-by={KEYRING}] {line} main" for line in found]
 
 
-@functools.cache
 def _options(suite: str, kind: str = "deb", arch: str = "amd64") -> list[str]:
-    """Refresh private package lists; return the options to use them."""
+    """Refresh private package lists once; return the options to use them."""
     name = f"apt-{suite}-{kind}-{arch}"
     state = cache.root() / name
     options = [f"-oDir::Etc::SourceList={state}/sources.list",
@@ -65,13 +64,15 @@ def _options(suite: str, kind: str = "deb", arch: str = "amd64") -> list[str]:
                "-oAcquire::Languages=none",
                "-oAcquire::Retries=3", "-oAPT::Default-Release="
                + (suite if suite == BACKPORTS else "")]
-    lines = source_lines(suite, kind, arch)
     with cache.locked(name):
-        for folder in ("lists/partial", "archives/partial", "none"):
-            (state / folder).mkdir(parents=True, exist_ok=True)
-        cache.update(state / "sources.list", "\n".join(lines + [""]).encode())
-        host.step(f"reading the {kind} lists of Debian's {suite}",
-                  ["apt-get", *options, "--error-on=any", "update"])
+        if state not in _REFRESHED:
+            for folder in ("lists/partial", "archives/partial", "none"):
+                (state / folder).mkdir(parents=True, exist_ok=True)
+            cache.update(state / "sources.list", "\n".join(
+                [*source_lines(suite, kind, arch), ""]).encode())
+            host.step(f"reading the {kind} lists of Debian's {suite}",
+                      ["apt-get", *options, "--error-on=any", "update"])
+            _REFRESHED.add(state)
     return options
 
 
