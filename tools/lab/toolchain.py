@@ -23,6 +23,9 @@ _PACKAGES = (
     # The linters, the manual and the package
     "sparse", "shellcheck", "flake8", "mypy", "python3-pytest",
     "python3-sphinx", "debhelper", "dh-dkms",
+    # Whatever else install.rst has its reader run
+    "clang", "lld", "llvm", "dkms", "dracut-core", "initramfs-tools",
+    "ibverbs-utils", "mokutil", "sudo",
 )
 _NO_NAMESPACE = """the lab builds under bubblewrap, which needs a mount \
 namespace, and this host refuses one:

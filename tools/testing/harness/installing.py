@@ -8,9 +8,6 @@ from pathlib import Path
 
 from lab import cache, host, kernel, releases, toolchain
 
-# Whatever install.rst has its reader run, beyond the lab's usual tools
-PACKAGES = ("clang", "lld", "llvm", "dkms", "dracut-core", "initramfs-tools",
-            "ibverbs-utils", "mokutil", "sudo")
 MANUAL = cache.CHECKOUT / "Documentation/infiniband/mthca/install.rst"
 # As Debian's /etc/profile and /etc/sudoers set them
 USER_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/games:/usr/games"
@@ -43,8 +40,7 @@ def block(words: str) -> str:
 def hardened_headers() -> Path:
     """Return the KDIR of a kernel that clang builds with random layouts."""
     return releases.headers(kernel.source(), ["make", "LLVM=1"],
-                            ["64BIT=y", "RANDSTRUCT_FULL=y", "KUNIT=m"],
-                            PACKAGES)
+                            ["64BIT=y", "RANDSTRUCT_FULL=y", "KUNIT=m"])
 
 
 class Machine:
@@ -79,7 +75,7 @@ class Machine:
             options += ["--bind", f"{self.root}{name}", name]
         return host.output(toolchain.command(
             [*options, "--remount-ro", "/", "sh", "-ec",
-             f"exec 2>&1\n{script}"], self.checkout, PACKAGES)).strip()
+             f"exec 2>&1\n{script}"], self.checkout)).strip()
 
     def copies(self) -> list[str]:
         """Return where the kernel's folder has an ib_mthca."""

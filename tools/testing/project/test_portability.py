@@ -76,34 +76,36 @@ def test_it_compiles_for_another_processor(name, tmp_path):
     assert not re.findall(r"UND (__u?(?:div|mod)\w*)", needed)
 
 
-def compile_hardened(folder, *arguments):
-    """Compile with clang, for a kernel whose layouts are random."""
-    cache.mirror({re.sub(f"^{build.KUNIT}/", f"{TESTS}/", name): content
-                  for name, content
-                  in build.sources(build.DRIVER, build.KUNIT).items()}, folder)
-    text = toolchain.step("compiling the driver with clang", [
-        "make", "LLVM=1", host.JOBS, "-k", "-C", installing.hardened_headers(),
-        f"M={folder / build.DRIVER}", "W=1", *arguments],
-        packages=installing.PACKAGES)
-    assert "warning" not in text.lower(), text
+def compile_hardened(*arguments):
+    """Compile what has changed with clang, for a kernel of random layouts."""
+    headers = installing.hardened_headers()
+    tree = cache.root() / "kbuild" / f"hardened-{headers.name}"
+    files = {re.sub(f"^{build.KUNIT}/", f"{TESTS}/", name): content for
+             name, content in build.sources(build.DRIVER, build.KUNIT).items()}
+    with cache.locked(tree.name):
+        cache.mirror(files, tree)
+        toolchain.step("compiling the driver with clang", [
+            "make", "LLVM=1", host.JOBS, "-k", "-C", headers,
+            f"M={tree / build.DRIVER}", "W=1", "KCFLAGS=-Werror",
+            "KDOC_WERROR=1", *arguments])
+    return tree / build.DRIVER
 
 
-def test_its_tables_compile_for_a_hardened_kernel(tmp_path):
+def test_its_tables_compile_for_a_hardened_kernel():
     """These are the files that fill a struct outside of any function."""
     table = re.compile(rb"^(}|(static )?(const )?struct ).* = {", re.M)
     objects = [name.removesuffix(".c") + ".o" for name, content
                in cache.sources(cache.CHECKOUT / build.DRIVER).items()
                if name.endswith(".c") and table.search(content)]
-    compile_hardened(tmp_path, *objects)
-    assert (tmp_path / build.DRIVER / "stages.o").exists()
+    assert "stages.o" in objects
+    assert (compile_hardened(*objects) / "stages.o").exists()
 
 
 @pytest.mark.soak
-def test_all_of_it_compiles_for_a_hardened_kernel(tmp_path):
-    option = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST"
-    compile_hardened(tmp_path, f"{option}=y", f"KCFLAGS=-D{option}",
-                     "ib_mthca.o")
-    symbols = toolchain.output(["nm", tmp_path / build.DRIVER / "ib_mthca.o"])
+def test_all_of_it_compiles_for_a_hardened_kernel():
+    folder = compile_hardened("CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y",
+                              "ib_mthca.o")
+    symbols = toolchain.output(["nm", folder / "ib_mthca.o"])
     assert " mthca_probe\n" in symbols and "kunit" in symbols
 
 
@@ -113,15 +115,14 @@ def test_a_hardened_kernel_refuses_functions_by_position(tmp_path):
         "void f(void); struct { void (*a)(void), (*b)(void); } t = { f, f };\n")
     with pytest.raises(LabError, match="randomized struct can only be init"):
         toolchain.output(["make", "LLVM=1", "-C", installing.hardened_headers(),
-                          f"M={tmp_path}", "table.o"],
-                         packages=installing.PACKAGES)
+                          f"M={tmp_path}", "table.o"])
 
 
 def test_clang_compiles_the_samples():
     samples = list((cache.CHECKOUT / "samples/mthca").glob("*.c"))
     assert samples
     toolchain.output(["clang", "-fsyntax-only", "-Wall", "-Wextra", "-Werror",
-                      *samples], packages=installing.PACKAGES)
+                      *samples])
 
 
 @pytest.mark.parametrize("makefile, complaint", [
