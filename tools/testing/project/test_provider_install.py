@@ -53,8 +53,15 @@ def changed(guest, command, undo):
 
 @pytest.fixture
 def installed(guest):
-    with changed(guest, f"{MAKE} install", f"{MAKE} uninstall"):
+    """MAKE=true leaves out mthca-status, which is slow to pack in a guest."""
+    with changed(guest, f"{MAKE} install-tools MAKE=true",
+                 f"{MAKE} uninstall-tools"):
         yield
+
+
+def refusal(guest, options):
+    return guest.run(f"ibv_rc_pingpong {options} localhost",
+                     check=False).stderr.strip()
 
 
 def served_by(lab, name, warnings=0):
@@ -62,8 +69,7 @@ def served_by(lab, name, warnings=0):
     guest = lab.guests[0]
     scenarios.pingpong("rc", "-N" if name == "ours" else "", *lab.ports)
     if name == "libmthca":
-        refused = guest.run("ibv_rc_pingpong -N localhost", check=False)
-        assert "Couldn't create QP" in refused.stderr
+        assert "Couldn't create QP" in refusal(guest, "-N")
     said = guest.run("ibv_devices").stderr
     assert len(said.splitlines()) == warnings, said
 
@@ -74,25 +80,6 @@ def test_install_and_uninstall(lab, guest):
         served_by(lab, "ours")
     assert guest.out(ENTRIES) == before
     served_by(lab, "libmthca")
-
-
-def test_destdir(guest):
-    before = guest.out(ENTRIES)
-    files = "find /tmp/root -type f -name '*infinihost*' -printf '%m %P\\n'"
-    guest.run(f"{MAKE} install DESTDIR=/tmp/root")
-    assert sorted(guest.out(files).splitlines()) == [
-        "644 etc/libibverbs.d/infinihost.driver",
-        f"644 usr/local/lib/ib-mthca/{provider.library().name}"]
-    assert "/tmp/root" not in guest.read("/tmp/root/etc/libibverbs.d/*")
-    assert guest.out(ENTRIES) == before
-    guest.run(f"{MAKE} uninstall DESTDIR=/tmp/root")
-    assert not guest.out(files)
-
-
-def test_install_without_a_provider(guest):
-    guest.run(f"{MAKE} install DESTDIR=/tmp/bare provider-build=absent")
-    assert guest.out("cd /tmp/bare; echo * usr/local/*") == (
-        "lib usr usr/local/bin usr/local/share")
 
 
 @pytest.mark.usefixtures("installed")
@@ -130,11 +117,40 @@ def test_package(lab, guest, tmp_path):
 @pytest.mark.usefixtures("installed")
 def test_the_stock_module_falls_back(lab, guest):
     """This comes last of the guest's tests, since it leaves that module."""
+    guest.run("rmmod ib_ipoib")  # while opensm can answer its leaving
     lab.unload()
     guest.load("stock")
-    lab.start_opensm()
-    lab.start_ipoib()
-    served_by(lab, "libmthca")
+    # With no subnet manager, it gets as far as making its queues.
+    assert refusal(guest, "") == "Couldn't get local LID"
+    assert "Couldn't create QP" in refusal(guest, "-N")
+
+
+def install_under(checkout, root, target):
+    """Return the mode and name of each file that is in root afterwards."""
+    (checkout / build.DRIVER / "ib_mthca.ko").touch()
+    # Whatever missed DESTDIR would meet a file system that is read-only.
+    toolchain.output(["--remount-ro", "/", "sh", "-c",
+                      'umask 077; make -o modules release=0.0 "$@"', "sh",
+                      target, f"DESTDIR={root}"], checkout)
+    return host.output(["find", root, "-type", "f", "-printf", "%m %P\\n"])
+
+
+def test_destdir(checkout, tmp_path):
+    root, library = tmp_path / "root", provider.library()
+    cache.update(checkout / BUILD / library.name, library.read_bytes())
+    files = install_under(checkout, root, "install").splitlines()
+    entry = "etc/libibverbs.d/infinihost.driver"
+    assert sorted(name for name in files if "infinihost" in name) == [
+        f"644 {entry}", f"644 usr/local/lib/ib-mthca/{library.name}"]
+    assert str(root) not in (root / entry).read_text()
+    assert "infinihost" not in install_under(checkout, root, "uninstall")
+
+
+def test_install_without_a_provider(checkout, tmp_path):
+    root = tmp_path / "root"
+    assert "ib_mthca.ko" in install_under(checkout, root, "install")
+    assert host.output(["sh", "-c", "echo * usr/local/*"], root) == (
+        "lib usr usr/local/bin usr/local/share\n")
 
 
 @pytest.mark.parametrize("tools, arguments, advice", [
