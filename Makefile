@@ -106,7 +106,7 @@ demo: ## Resize busy completion queues on two emulated cards
 lint: ## Run checkpatch, W=1, sparse, shellcheck, flake8 and mypy
 	@scripts/lint
 
-kunit: ## Run the KUnit suites on a small kernel
+kunit: ## Run the KUnit suites on Debian's kernel
 	@scripts/python -m lab.kunit
 
 test: ## Run the linters, KUnit and the scenarios on Debian's kernel

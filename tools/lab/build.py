@@ -13,10 +13,13 @@ from . import cache, host, initramfs, provider, qemu, rootfs, toolchain
 from .errors import LabError
 from .kernel import Kernel
 from .kernel import get as get_kernel
+from .kernel import source as linux_source
 
 DRIVER = "drivers/infiniband/hw/mthca"
 KUNIT = "kunit"
 TEST_MODULES = "tools/testing/modules"
+# Of the compiler, sparse, kernel-doc, objtool or modpost
+_WARNING = re.compile(r"^(?:\S.*: warning:|WARNING:)", re.M)
 
 
 def sources(*folders: str) -> dict[str, bytes]:
@@ -25,33 +28,59 @@ def sources(*folders: str) -> dict[str, bytes]:
             for name, content in cache.sources(cache.CHECKOUT / top).items()}
 
 
+def _make(title: str, kernel: Kernel, folder: Path,
+          arguments: Sequence[str]) -> str:
+    """Run kbuild, so that it prints every warning that the sources earn.
+
+    Objects count as built only once a run has ended without a warning.
+    """
+    quiet = folder / ".quiet"
+    since = quiet.stat().st_mtime_ns if quiet.exists() else 0
+    for file in list(folder.rglob("*.o")):
+        if file.stat().st_mtime_ns > since:
+            file.unlink()
+    log = host.log_of(title)
+    log.write_text("")
+    try:
+        return toolchain.step(
+            title, ["make", host.JOBS, "-C", kernel.kdir, f"M={folder}",
+                    "CONFIG_DEBUG_INFO=", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+                    *arguments], packages=kernel.arch.compilers)
+    finally:
+        if not _WARNING.search(log.read_text(errors="replace")):
+            quiet.touch()
+
+
 def kbuild(kernel: Kernel, folder: str, files: dict[str, bytes],
-           arguments: Sequence[str] = (), variant: str = "build") -> Path:
+           arguments: Sequence[str] = (), variant: str = "build",
+           suites: dict[str, bytes] | None = None) -> Path:
     """Run kbuild in folder, in a tree that holds files.
 
     Return a folder with the modules, any gcov notes, and what the build
     printed as "output".  All checkouts take turns in one incremental tree per
-    variant, so builds with other flags or doctored files name their own.
+    variant, so a doctored file costs only its own compilation, and builds with
+    other flags name their own.  suites go into folder/tests, and stay there.
     """
     if f"{folder}/Makefile" not in files and f"{folder}/Kbuild" not in files:
         raise LabError(f"{folder} has no Makefile")
-    tree = cache.root() / "kbuild" / "-".join(
-        [variant, Path(folder).name, cache.digest(str(kernel.kdir))])
-
+    flags = []
     if not kernel.arch.native:
-        arguments = [*arguments, f"CROSS_COMPILE={kernel.arch.tool('')}",
-                     f"CC={kernel.arch.tool('gcc')}"]
+        flags = [f"CROSS_COMPILE={kernel.arch.tool('')}",
+                 f"CC={kernel.arch.tool('gcc')}"]
+    elif (kernel.name, folder) == ("debian", DRIVER):
+        flags = ["W=1"]  # so that the linter can use the same objects
+    tree = cache.root() / "kbuild" / "-".join(
+        [variant, Path(folder).name, cache.digest(str(kernel.kdir), *flags)])
 
     def build(path: Path) -> None:
         with cache.locked(tree.name):
             cache.mirror(files, tree)
+            if suites:
+                cache.mirror(suites, tree / folder / "tests")
             try:
-                text = toolchain.step(
-                    f"building {folder} ({variant}) for the {kernel.name} "
-                    "kernel",
-                    ["make", host.JOBS, "-C", kernel.kdir, f"M={tree / folder}",
-                     "CONFIG_DEBUG_INFO=", "CONFIG_DEBUG_INFO_BTF_MODULES=",
-                     *arguments], packages=kernel.arch.compilers)
+                text = _make(f"building {'the suites' if suites else folder} "
+                             f"({variant}) for the {kernel.name} kernel",
+                             kernel, tree / folder, [*flags, *arguments])
             except LabError as error:
                 raise LabError(str(error).replace(f"{tree}/", "")) from None
             text = text.replace(f"{tree}/", "")
@@ -66,7 +95,8 @@ def kbuild(kernel: Kernel, folder: str, files: dict[str, bytes],
             for notes in (tree / folder).rglob("*.gcno"):
                 shutil.copy(notes, path)  # no two layers share a name
 
-    return cache.entry("modules", [tree.name, files, tuple(arguments)], build)
+    return cache.entry("modules", [tree.name, files, tuple(arguments), suites],
+                       build)
 
 
 @functools.cache
@@ -125,23 +155,28 @@ def test_module(kernel: Kernel, name: str) -> Path:
     return kbuild(kernel, TEST_MODULES, files, variant=name) / f"{name}.ko"
 
 
-def kunit_module(kernel: Kernel) -> Path:
-    """Build the driver with the suites in it, laid out as in a kernel tree."""
-    option = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST"
-    files = {re.sub(f"^{KUNIT}/", f"{DRIVER}/tests/", name): content
-             for name, content in sources(DRIVER, KUNIT).items()}
-    return kbuild(kernel, DRIVER, files, [f"{option}=y", f"KCFLAGS=-D{option}"],
-                  "kunit") / "ib_mthca.ko"
+def kunit_modules(kernel: Kernel) -> list[Path]:
+    """Build the driver with the suites in it; return what to load, in order."""
+    suites = cache.sources(cache.CHECKOUT / KUNIT)
+    option = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y"
+    if kernel.name == "debug":
+        return [kbuild(kernel, DRIVER, driver_sources(), [option], "kunit",
+                       suites) / "ib_mthca.ko"]
+    folder = kbuild(kernel, DRIVER, driver_sources(),
+                    [option, f"KUNIT_SOURCE={linux_source()}/lib/kunit"],
+                    suites=suites)
+    return [folder / f"{name}.ko"
+            for name in ("kunit", "ib_mthca", "run_suites")]
 
 
-def prepare(*kernels: str) -> None:
+def prepare(*kernels: str, also: Sequence[Callable[[], object]] = ()) -> None:
     """Build what any guest needs, overlapping downloads with compiling."""
     def for_kernel(name: str) -> None:
         initramfs.image(get_kernel(name))
         module_tree(get_kernel(name), "ours")
 
     steps: list[Callable[[], object]] = [qemu.binary, qemu.firmware,
-                                         rootfs.image, provider.library]
+                                         rootfs.image, provider.library, *also]
     steps += [functools.partial(for_kernel, name) for name in kernels]
     with ThreadPoolExecutor(len(steps)) as pool:
         for job in [pool.submit(step) for step in steps]:

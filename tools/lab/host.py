@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ Argv = Sequence[str | Path]
 CPUS = len(os.sched_getaffinity(0))
 JOBS = f"-j{CPUS}"
 _PROGRESS_SECONDS = 20
+_ASKING = threading.Lock()  # for sudo's password
 
 
 def environment() -> dict[str, str]:
@@ -44,10 +46,16 @@ def output(argv: Argv, cwd: Path | None = None) -> str:
     return done.stdout
 
 
+def log_of(title: str) -> Path:
+    """Return the file in which step() keeps a command's output."""
+    name = re.sub(r"\W+", "-", title)[:80]
+    return cache.workspace("logs") / f"{name}.log"
+
+
 def step(title: str, argv: Argv, cwd: Path | None = None) -> str:
     """Run a slow command, showing progress; return its logged output."""
     cache.say(title)
-    log = cache.workspace("logs") / (re.sub(r"\W+", "-", title)[:60] + ".log")
+    log = log_of(title)
     start = time.monotonic()
     with log.open("w") as sink:
         try:
@@ -79,7 +87,8 @@ def as_root(argv: Argv, purpose: str) -> Argv:
         return argv
     cache.say(f"using sudo to {purpose}")
     try:
-        refused = subprocess.run(["sudo", "true"]).returncode
+        with _ASKING:
+            refused = subprocess.run(["sudo", "true"]).returncode
     except FileNotFoundError as error:
         raise LabError(f"sudo is not installed; it is needed to {purpose}"
                        ) from error

@@ -60,13 +60,13 @@ def image(kernel: Kernel) -> Path:
     return cache.entry("initramfs", inputs, build) / "image"
 
 
-def for_kunit(kernel: Kernel, suites: Path) -> Path:
-    """Return one that runs the suites in a module, and needs no root."""
+def for_kunit(kernel: Kernel, suites: Sequence[Path]) -> Path:
+    """Return one that runs the suites in modules, and needs no root."""
     init = _BOOT / "kunit"
 
     def build(path: Path) -> None:
         _pack(path, kernel.arch, init,
-              [*_module_files(kernel, ["ib_uverbs"]), suites])
+              [*_module_files(kernel, ["ib_uverbs"]), *suites])
 
-    return cache.entry("initramfs", [str(kernel.modules), init, suites],
+    return cache.entry("initramfs", [str(kernel.modules), init, *suites],
                        build) / "image"

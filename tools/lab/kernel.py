@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The guests' kernels: Debian's own, and two builds of its source."""
+"""The guests' kernels: Debian's own, and a debug build of its source."""
 
 import functools
 import lzma
@@ -19,9 +19,7 @@ SUITES = {"debian": apt.SUITE, "debian-6.1": "bookworm",
           "newest": apt.BACKPORTS}
 NAMES = (*SUITES, "debug")
 _SOURCE = "linux-source-6.12"
-# The kernels that are built here; "small" runs nothing but KUnit.
-_FRAGMENTS = {"debug": cache.CHECKOUT / "kunit/kernel.config",
-              "small": cache.CHECKOUT / "kunit/small.config"}
+_FRAGMENT = cache.CHECKOUT / "kunit/kernel.config"
 
 # The modules that tests load.  An emulated CPU takes longer over a module's
 # signature and BTF than over loading it, so those go; the stock driver stays
@@ -122,29 +120,27 @@ def _settings(config: Path) -> list[str]:
     return sorted(re.findall(r"^CONFIG_.*", config.read_text(), re.M))
 
 
-def _compile(path: Path, name: str) -> None:
-    fragment = _FRAGMENTS[name]
+def _compile(path: Path) -> None:
     make = ["make", "-C", str(source()), f"O={path}", host.JOBS]
     cache.seed(path)
-    toolchain.step(f"configuring the {name} kernel",
-                   [*make, f"KCONFIG_ALLCONFIG={fragment}", "allnoconfig"])
+    toolchain.step("configuring the debug kernel",
+                   [*make, f"KCONFIG_ALLCONFIG={_FRAGMENT}", "allnoconfig"])
     granted = _settings(path / ".config")
-    lost = [line for line in _settings(fragment)
+    lost = [line for line in _settings(_FRAGMENT)
             if line not in granted and not line.endswith("=n")]
     if lost:
-        raise LabError(f"{fragment} asks for options that Kconfig does not "
+        raise LabError(f"{_FRAGMENT} asks for options that Kconfig does not "
                        f"grant: {' '.join(lost)}")
-    toolchain.step(f"building the {name} kernel", [*make, "bzImage", "modules"])
-    toolchain.step(f"installing the {name} kernel's modules", [
+    toolchain.step("building the debug kernel", [*make, "bzImage", "modules"])
+    toolchain.step("installing the debug kernel's modules", [
         *make, f"INSTALL_MOD_PATH={path}/installed", "modules_install"])
 
 
-def _compiled(name: str) -> Kernel:
-    path = cache.entry(f"linux-{name}",
-                       [str(source()), _settings(_FRAGMENTS[name])],
-                       lambda path: _compile(path, name), mib=2000)
+def _debug() -> Kernel:
+    path = cache.entry("linux-debug", [str(source()), _settings(_FRAGMENT)],
+                       _compile, mib=2000)
     release = (path / "include/config/kernel.release").read_text().strip()
-    return Kernel(name, release, path / "arch/x86/boot/bzImage", path,
+    return Kernel("debug", release, path / "arch/x86/boot/bzImage", path,
                   path / "installed/lib/modules" / release)
 
 
@@ -171,7 +167,5 @@ def uncompressed(kernel: Kernel) -> Path:
 @functools.cache
 def get(name: str, arch: str = NATIVE.name) -> Kernel:
     """Return the kernel of that name, fetching or building it if needed."""
-    if name in _FRAGMENTS:
-        return _compiled(name)
     require_choice("kernel", name, NAMES)
-    return _debian(name, ALL[arch])
+    return _debug() if name == "debug" else _debian(name, ALL[arch])

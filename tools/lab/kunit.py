@@ -37,15 +37,16 @@ def parse(name: str, log: str) -> Suite:
     return Suite(name, passed, max(planned - passed, int(not whole)), log)
 
 
-def run(name: str = "small") -> list[Suite]:
-    """Run all suites on a kernel that has KUnit: "small" or "debug"."""
+def run(name: str = "debian") -> list[Suite]:
+    """Run all suites on the kernel "debian" or "debug"."""
     linux = kernel.get(name)
-    initrd = initramfs.for_kunit(linux, build.kunit_module(linux))
+    initrd = initramfs.for_kunit(linux, build.kunit_modules(linux))
     console = cache.workspace("logs") / f"kunit-{name}.log"
     console.write_text("")
+    guest = Host(kernel=name, kernel_args=["preempt=full"])
     text = host.output([
         "timeout", "--verbose", str(_TIMEOUT),
-        *machine.bare(Host(kernel=name), initrd, console), "-serial", "stdio"])
+        *machine.bare(guest, initrd, console), "-serial", "stdio"])
     problems = verdict.kernel_reports(console.read_text(errors="replace"))
     suites = [parse(found[1], log) for log in text.split("KTAP version 1\n1..1")
               if (found := re.search(r"^ +# Subtest: (\S+)", log, re.M))]

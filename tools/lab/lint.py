@@ -14,6 +14,8 @@ from .layering import upward_uses
 from .spec import require_choice
 
 _MODEL = "tools/infinihost/"
+# Files per run of a linter, whose start costs as much as a file does
+_BATCH = 20
 # The rules of checkpatch that cannot hold for a file, by the first match.
 # Verbs return positive errors, and libc has no Kconfig and its own names.
 _NOT_FOR = {
@@ -55,22 +57,30 @@ def _complaints(argv: host.Argv) -> str:
     return done.stdout or f"{argv[0]} exited with status {done.returncode}\n"
 
 
-def _checkpatch(tree: Path, options: Sequence[str], names: list[str]) -> str:
-    """Run a tree's checkpatch, which is slow, on files not yet seen to pass."""
-    argv = ["perl", str(tree / "scripts/checkpatch.pl"), "--no-tree", "--terse",
-            "--no-summary", *options, "--file"]
-    passed = cache.root() / "checkpatch"
+def _each_file(argv: Sequence[str], names: list[str], *inputs: object) -> str:
+    """Run a linter that judges files singly, on those not yet seen to pass."""
+    passed = cache.root() / "linted"
     passed.mkdir(exist_ok=True)
+    linter = cache.digest(str(toolchain.root()), argv, *inputs)
+    stamps = {name: passed / cache.digest(linter, name, cache.CHECKOUT / name)
+              for name in names}
+    due = [name for name in names if not stamps[name].exists()]
 
-    def check(name: str) -> str:
-        stamp = passed / cache.digest(argv, name, cache.CHECKOUT / name)
-        text = "" if stamp.exists() else _complaints([*argv, name])
+    def check(start: int) -> str:
+        batch = due[start:start + _BATCH]
+        text = _complaints([*argv, *batch])
         if not text:
-            stamp.touch()
+            for name in batch:
+                stamps[name].touch()
         return text
 
     with ThreadPoolExecutor(host.CPUS) as pool:
-        return "".join(pool.map(check, names))
+        return "".join(pool.map(check, range(0, len(due), _BATCH)))
+
+
+def _checkpatch(tree: Path, options: Sequence[str], names: list[str]) -> str:
+    return _each_file(["perl", f"{tree}/scripts/checkpatch.pl", "--no-tree",
+                       "--terse", "--no-summary", *options, "--file"], names)
 
 
 def checkpatch() -> str:
@@ -90,20 +100,18 @@ def checkpatch_qemu() -> str:
 
 
 def compilers() -> str:
-    """Build the driver with W=1 and sparse."""
-    # With warnings as errors, an incremental build cannot forget one.
-    arguments = ["-k", "W=1", "KCFLAGS=-Werror", "KDOC_WERROR=1", "C=2",
-                 "CF=-D__CHECK_ENDIAN__"]
+    """Run sparse on the driver, and collect the warnings of its W=1 build."""
     try:
         result = build.kbuild(kernel.get("debian"), build.DRIVER,
-                              build.sources(build.DRIVER), arguments, "lint")
+                              build.driver_sources(),
+                              ["-k", "C=2", "CF=-D__CHECK_ENDIAN__"])
     except LabError as error:
         return f"{error}\n"
     text = (result / "output").read_text()
     if not re.search(r"^ +CHECK ", text, re.M):
         return f"sparse did not run:\n{text}"
-    return "".join(re.findall(r"^(?:drivers|include)/.* (?:warning|error):.*\n",
-                              text, re.M))
+    return "".join(re.findall(r"^.*(?:: warning|: error|^WARNING):.*\n", text,
+                              re.M))
 
 
 def provider_compilers() -> str:
@@ -124,11 +132,12 @@ def layers() -> str:
 
 
 def shellcheck() -> str:
-    return _complaints(["shellcheck", "--format=gcc", *_scripts("(ba|da)?sh")])
+    return _each_file(["shellcheck", "--format=gcc"], _scripts("(ba|da)?sh"))
 
 
 def flake8() -> str:
-    return _complaints(["flake8", *_python_files()])
+    return _each_file(["flake8", "--jobs=1"], _python_files(),
+                      cache.CHECKOUT / "setup.cfg")
 
 
 def mypy() -> str:

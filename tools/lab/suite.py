@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
-from . import build, cache, cli, coverage, host
+from . import build, cache, cli, coverage, host, kernel
 from .spec import require_choice
 
 _BENCH = cache.CHECKOUT / "tools/testing/bench"
@@ -37,7 +37,7 @@ def _python(*arguments: str) -> int:
 def _pytest(suite: str, options: Sequence[str]) -> int:
     marks, kernels = _SUITES[suite]
     host.install("python3-pytest", "python3-pytest-xdist")
-    build.prepare(*kernels)
+    build.prepare(*kernels, also=[kernel.source] if suite == "test" else [])
     # A file's tests share guests, so a file stays on one worker.
     return _python("-m", "pytest", "-qq", "-m", marks, "--dist=loadfile",
                    f"-n{_workers(suite)}", "-p", "harness.totals", *options)

@@ -7,7 +7,7 @@ from lab import kunit
 
 
 @pytest.mark.parametrize("name", [
-    "small", pytest.param("debug", marks=pytest.mark.debug)])
+    "debian", pytest.param("debug", marks=pytest.mark.debug)])
 def test_suites(record_property, name):
     suites = kunit.run(name)
     logs = [suite.log for suite in suites if suite.failed]
