@@ -671,6 +671,7 @@ static void no_step_walks_the_backlog(struct kunit *test)
 	change_ring(w, LARGEST);
 	check_count(w);
 	KUNIT_EXPECT_EQ(test, migrate(w, 4), 4);
+	KUNIT_EXPECT_GT_MSG(test, w->looks, 0, "the sweeps see no look at the rings");
 	KUNIT_EXPECT_LE(test, w->looks, 2 * (LOG_LARGEST + 1) + 4);
 }
 

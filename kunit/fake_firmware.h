@@ -5,6 +5,7 @@
 
 #include <linux/kmsg_dump.h>
 
+#include "compat.h"
 #include "fake_buf.h"
 #include "fw/cmd.h"
 
@@ -103,6 +104,17 @@ static inline u64 fake_result(u32 subject)
 static inline s64 fake_counter(struct fake_firmware *fw, enum mthca_counter which)
 {
 	return atomic64_read(&fw->log.counters[which]);
+}
+
+static inline enum hrtimer_restart fake_expiry(struct hrtimer *timer)
+{
+	return HRTIMER_NORESTART;
+}
+
+/* Nothing happens when @timer, which is not running, runs out. */
+static inline void fake_silence_timer(struct hrtimer *timer)
+{
+	hrtimer_setup(timer, fake_expiry, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 }
 
 #endif

@@ -3,8 +3,8 @@
 
 #include <linux/scatterlist.h>
 
-#include "compat.h"
 #include "fake_card.h"
+#include "fake_firmware.h"
 #include "verbs/memory/fast_reg.h"
 #include "verbs/memory/mr.h"
 
@@ -215,11 +215,6 @@ static void a_queue_that_is_going_gives_out_nothing_that_it_held(struct kunit *t
 	mthca_fake_expect_empty(card);
 }
 
-static enum hrtimer_restart ignore_timer(struct hrtimer *timer)
-{
-	return HRTIMER_NORESTART;
-}
-
 static atomic_t syncs_asked;
 
 static void note_sync(struct work_struct *work)
@@ -230,7 +225,7 @@ static void note_sync(struct work_struct *work)
 /* From here on, time never runs out, and no command begins. */
 static void watch_syncs(struct fake_card *card)
 {
-	hrtimer_setup(&card->hca.sync.timer, ignore_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	fake_silence_timer(&card->hca.sync.timer);
 	INIT_WORK(&card->hca.sync.work, note_sync);
 	atomic_set(&syncs_asked, 0);
 }

@@ -149,25 +149,23 @@ static void the_patient_get_their_command(struct kunit *test)
 	}
 }
 
-/* With interrupts off, the first one's millisecond cannot end here. */
 static void the_patient_do_not_put_each_other_off(struct kunit *test)
 {
 	struct fixture *f = test->priv;
-	ktime_t deadline, now, later;
+	ktime_t deadline;
 
 	f->fw->manner = FAKE_PROMPT;
-	local_irq_disable();
+	fake_silence_timer(&f->sync.timer);
 	invalidate_patiently(&f->clients[0]);
-	now = ktime_get();
 	deadline = hrtimer_get_expires(&f->sync.timer);
-	while (ktime_get() == now)
-		cpu_relax();
-	invalidate_patiently(&f->clients[1]);
-	later = hrtimer_get_expires(&f->sync.timer);
-	local_irq_enable();
+	KUNIT_EXPECT_LE(test, ktime_us_delta(deadline, ktime_get()), 1000);
 
-	KUNIT_EXPECT_LE(test, ktime_us_delta(deadline, now), 1000);
-	KUNIT_EXPECT_EQ(test, later, deadline);
+	usleep_range(100, 200);
+	invalidate_patiently(&f->clients[1]);
+	KUNIT_EXPECT_EQ(test, hrtimer_get_expires(&f->sync.timer), deadline);
+	KUNIT_EXPECT_EQ(test, f->fw->received, 0);
+
+	mthca_sync_hurry(&f->sync, f->clients[1].ticket);
 	expect_through(test, &f->clients[0]);
 	expect_through(test, &f->clients[1]);
 	KUNIT_EXPECT_EQ(test, f->fw->received, 1);

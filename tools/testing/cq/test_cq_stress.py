@@ -20,7 +20,7 @@ def test_the_stock_driver_is_caught():
             assert stress.clean("pass", messages=2000)["messages"] == 2000
             report = stress.attempt("shake", seconds=120)
         print(report)
-        assert faults(report).keys() & {"lost", "repeated", "stale"}, report
+        assert faults(report).keys() & {"lost", "repeated", "outdated"}, report
 
 
 @pytest.fixture(scope="module")

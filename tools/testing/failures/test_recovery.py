@@ -208,7 +208,7 @@ def test_a_failure_while_the_card_starts_costs_no_timeout(hca, command):
 
 @on_tavor
 def test_a_reset_does_not_bring_old_numbers_back(server, hca):
-    """A peer's CM would take a new connection for a stale one, and refuse."""
+    """A peer's CM would take a new connection for an old one, and refuse."""
     seen = []
     for _ in range(2):
         strike(hca)

@@ -5,7 +5,7 @@ from lab.hca import Hca, cqs
 
 from .kmod import Module, Reply
 
-FAULTS = ("lost", "repeated", "garbled", "stale", "verb_errors",
+FAULTS = ("lost", "repeated", "garbled", "outdated", "verb_errors",
           "missed_events", "cq_errors")
 
 

@@ -53,7 +53,7 @@ static struct {
 	long allowance;		/* messages that may still be posted */
 	bool paused;
 	u64 messages, flushed, resizes, endings;
-	u64 lost, repeated, garbled, stale, verb_errors, missed_events, cq_errors;
+	u64 lost, repeated, garbled, outdated, verb_errors, missed_events, cq_errors;
 } s;
 
 static DEFINE_MUTEX(lanes_lock);
@@ -69,7 +69,7 @@ static struct dentry *folder;
 /* A failed verb is only a cause: the run goes on until it has cost something. */
 static bool harmed(void)
 {
-	return s.lost || s.repeated || s.garbled || s.stale || s.missed_events || s.cq_errors;
+	return s.lost || s.repeated || s.garbled || s.outdated || s.missed_events || s.cq_errors;
 }
 
 static void kick(void)
@@ -126,7 +126,7 @@ static void account(const struct ib_wc *wc)
 	s32 ahead = number - lane->done[queue];
 
 	if (FIELD_GET(ID_GENERATION, wc->wr_id) != lane->generation) {
-		s.stale++;
+		s.outdated++;
 	} else if (index >= MAX_LANES || (s32)(number - lane->posted[queue]) >= 0) {
 		s.garbled++;
 	} else if (ahead < 0) {
@@ -386,7 +386,7 @@ static int report(struct kit_request *req)
 	kit_report(req, "lost", s.lost);
 	kit_report(req, "repeated", s.repeated);
 	kit_report(req, "garbled", s.garbled);
-	kit_report(req, "stale", s.stale);
+	kit_report(req, "outdated", s.outdated);
 	kit_report(req, "verb_errors", s.verb_errors);
 	kit_report(req, "missed_events", s.missed_events);
 	kit_report(req, "cq_errors", s.cq_errors);

@@ -43,7 +43,7 @@ static int __init misbehave_init(void)
 		dma_unmap_page(&pdev->dev, SZ_16M, PAGE_SIZE, DMA_TO_DEVICE);
 		pci_dev_put(pdev);
 	} else if (!strcmp(mistake, "leak")) {
-		/* Several, since a stale pointer may hide any one of them. */
+		/* Several, since an old pointer may hide any one of them. */
 		for (int i = 0; i < beyond; i++)
 			if (!kzalloc(SZ_1K, GFP_KERNEL))
 				return -ENOMEM;
