@@ -42,11 +42,12 @@ static bool has_room(struct stream *stream)
 	return number < DEPTH || LOAD(stream->last[number % DEPTH]) == number - DEPTH + 1;
 }
 
+/* Post one ring of requests at most, even if a poller makes room meanwhile. */
 static void fill_qp(int qp)
 {
 	struct stream *recvs = &streams[2 * qp], *sends = recvs + 1;
 
-	while (has_room(recvs) && has_room(sends)) {
+	for (int i = 0; i < DEPTH && has_room(recvs) && has_room(sends); i++) {
 		uint32_t number = sends->posted;
 
 		ADD(recvs->posted);
