@@ -2,9 +2,7 @@
 """What invalidations cost: SYNC_TPT commands, and SRP's rate if those are slow.
 
 To count commands, each QP has a thread that registers a region, invalidates it
-and waits for both, so no QP ever has two invalidations to share a command.  The
-stock driver has no fast registration to compare with, so SRP is compared with
-fast_reg=0.
+and waits for both, so no QP ever has two invalidations to share a command.
 """
 
 import statistics
@@ -35,33 +33,30 @@ def measure(rig: Rig, qps: int) -> float:
     return (stat(rig.hca, "command-SYNC_TPT") - syncs) / INVALIDATIONS
 
 
-def read_rate(initiator: Port, target: Port) -> float:
+def read_rates(initiator: Port, target: Port) -> list[float]:
+    """With slow commands and with prompt ones, taking turns."""
+    def rate(fault: str) -> float:
+        initiator.hca.set("command-fault", fault)
+        return fio.reads_per_second(initiator, f"/dev/{name}", READS)
+
+    slow = f"SYNC_TPT,action=delay,ms={SYNC_MS},count=0"
     with srp.disk(initiator, target, DISK_BYTES) as name:
-        initiator.hca.set("command-fault",
-                          f"SYNC_TPT,action=delay,ms={SYNC_MS},count=0")
-        rates = [fio.reads_per_second(initiator, f"/dev/{name}", READS)
-                 for _ in range(5)]
-        initiator.hca.set("command-fault", "")
-    return statistics.median(rates)
+        rounds = [(rate(slow), rate("")) for _ in range(5)]
+    return list(map(statistics.median, zip(*rounds)))
 
 
 def srp_keeps_its_rate() -> bool:
-    print(f"\nSRP reads per second at depth 1, with SYNC_TPT taking {SYNC_MS} "
-          f"ms\n{'card':8}{'default':>10}{'fast_reg=0':>12}{'ratio':>8}")
-    rates = []
-    with Lab(pair(*GENERATIONS, cpus=1), up="boot") as lab:
-        for fast_reg in ("auto", 0):
-            lab.guests[0].load(fast_reg=fast_reg)
-            lab.start_opensm()
-            rates.append([read_rate(*lab.ports[::way]) for way in (1, -1)])
-            lab.stop_opensm()
-            lab.unload()
-    ratios = [ours / plain for ours, plain in zip(*rates)]
-    for kind, ours, plain, ratio in zip(GENERATIONS, *rates, ratios):
-        print(f"{kind:8}{ours:10.0f}{plain:12.0f}{ratio:8.2f}")
-    if min(ratios) < RATE_GOAL:
+    print("\nSRP reads per second at depth 1, by the time that SYNC_TPT takes\n"
+          f"{'card':8}{f'{SYNC_MS} ms':>8}{'none':>8}{'ratio':>8}")
+    worst = 1.0
+    with Lab(pair(*GENERATIONS, cpus=1), up="subnet") as lab:
+        for kind, way in zip(GENERATIONS, (1, -1)):
+            slow, prompt = read_rates(*lab.ports[::way])
+            print(f"{kind:8}{slow:8.0f}{prompt:8.0f}{slow / prompt:8.2f}")
+            worst = min(worst, slow / prompt)
+    if worst < RATE_GOAL:
         print(f"SRP keeps less than {RATE_GOAL} of its rate.", file=sys.stderr)
-    return bool(min(ratios) >= RATE_GOAL)
+    return worst >= RATE_GOAL
 
 
 def syncs_are_shared() -> bool:

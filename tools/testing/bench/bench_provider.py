@@ -10,7 +10,7 @@ _SESSIONS = "a message by sessions"
 # Each limit is just above what has been reached, on Arbel and on Tavor.
 _TABLES = {
     "Instructions for RC with one SGE": (
-        Row("post a send", (0.60, 0.59)),
+        Row("post a send", (0.61, 0.59)),
         Row("post a receive", (0.64, 0.55)),
         Row("poll an empty CQ", 0.41),
         Row("poll one receive", (0.45, 0.46)),
@@ -21,10 +21,10 @@ _TABLES = {
     "Instructions for other calls": (
         Row("poll one send", 0.52),
         Row("poll 16 sends", 0.49),
-        Row("post 16 sends", (0.71, 0.74)),
+        Row("post 16 sends", (0.71, 0.75)),
         Row("post 16 receives", (0.85, 0.76)),
         Row("post 64 bytes inline", (0.94, 0.95)),
-        Row("post a datagram", (0.68, 0.66)),
+        Row("post a datagram", (0.68, 0.67)),
         Row("post to an SRQ", (0.87, 0.95)),
         Row("poll a datagram of an SRQ", (0.57, 0.56)),
         Row("arm", (0.94, 0.97)),

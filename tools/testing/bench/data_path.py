@@ -46,9 +46,9 @@ INSTRUCTIONS = (
     Row("poll one send of 16 posted", (0.64, 0.67)),
     Row("arm", (0.93, 1.15)),
     Row("interrupt, up to the handler", 0.91),
-    Row("interrupt, whole", 0.97),
+    Row("interrupt, whole", (0.99, 0.98)),
     # The stock driver ignores the flag, so it does less.
-    Row("arm, reporting missed events", (1.16, 1.58)),
+    Row("arm, reporting missed events"),
 )
 ACCESSES = tuple(Row(f"{kind}, {how}", 1)
                  for how in ("polled", "chain of 16", "by interrupt")

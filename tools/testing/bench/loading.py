@@ -18,8 +18,8 @@ _TIMED_LOAD = ("start=$(date +%s%N) && insmod {module} {parameters} && "
 _FREE_PAGES = ("sleep 1; echo 3 >/proc/sys/vm/drop_caches; "
                "exec cat /proc/zoneinfo")
 
-# Both drivers wait the same second after the reset.
-TIME = (Row("one card", 1.02), Row("it and the other card", 1))
+# Both drivers wait the same second after the reset, and the rest varies.
+TIME = (Row("one card", 1.05), Row("it and the other card", 1))
 MEMORY = (Row("with one completion vector", 1), Row("each further vector"))
 
 

@@ -82,10 +82,10 @@ void mthca_wq_free_slots(struct mthca_wq *wq)
  */
 void mthca_wq_rewind(struct mthca_wq *wq)
 {
-	u32 i;
-
-	for (i = 0; wq->held && i < wq->shape.depth; i++)
-		mthca_wq_clear_outcome(wq, &wq->slots[i]);
+	for (; wq->held; wq->held--) {
+		mthca_wq_clear_outcome(wq, wq->first_held);
+		wq->first_held = mthca_wq_after(wq, wq->first_held);
+	}
 
 	wq->head = (wq->head | MTHCA_RECORD_WQE_COUNT) + 1;
 	wq->tail = wq->head;
@@ -95,7 +95,6 @@ void mthca_wq_rewind(struct mthca_wq *wq)
 	wq->unannounced = 0;
 	wq->embargoes.count = 0;
 	wq->holds.count = 0;
-	wq->held = 0;
 	wq->quick_slots = wq->shape.depth;
 	wq->detour &= ~MTHCA_DETOUR_WAITING;
 	wq->anchor = wq->head;

@@ -31,6 +31,14 @@ static enum ib_wc_status status_of(u8 syndrome)
 	return IB_WC_GENERAL_ERR;
 }
 
+static __always_inline struct mthca_wq *wq_named_in(struct mthca_cq *cq,
+						    const struct mthca_cqe *cqe, bool is_send)
+{
+	struct mthca_wq *wq = cq->recent[is_send];
+
+	return likely(wq->qpn == cqe->qpn && wq->qp) ? wq : mthca_cq_find_wq(cq, cqe->qpn, is_send);
+}
+
 static __always_inline bool checksum_is_good(const struct mthca_cqe *cqe)
 {
 	return (cqe->source & cpu_to_be32(MTHCA_CQE_IP_HEADER_GOOD)) &&
@@ -178,7 +186,7 @@ static bool take_from_srq(struct mthca_cq *cq, struct mthca_wq *wq, struct mthca
  */
 bool mthca_cq_take_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe, struct ib_wc *wc)
 {
-	struct mthca_wq *wq = mthca_cq_find_wq(cq, cqe->qpn, mthca_cqe_of_send(cqe));
+	struct mthca_wq *wq = wq_named_in(cq, cqe, mthca_cqe_of_send(cqe));
 
 	if (mthca_cqe_is_void(cqe)) {
 		cq->purged++;

@@ -361,11 +361,12 @@ int mthca_post_local_inv(struct ib_qp *qp, u32 key, struct mthca_key_wait *wait)
 {
 	struct mthca_dev *dev = to_mthca(qp->device);
 	struct mthca_key_format format = mthca_region_format(&dev->hca->regions, is_paired(dev));
+	XA_STATE(place, &dev->fast_mrs, index_of(dev, key));
 	struct mthca_fast_mr *mr;
 	bool known = false;
 
 	xa_lock(&dev->fast_mrs);
-	mr = xa_load(&dev->fast_mrs, index_of(dev, key));
+	mr = xas_load(&place);
 	if (mr && mr->ibmr.pd == qp->pd) {
 		spin_lock(&mr->lock);
 		known = mr->live ? mr->region.key == key :

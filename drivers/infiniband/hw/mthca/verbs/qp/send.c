@@ -156,13 +156,16 @@ static __always_inline bool post_common(struct mthca_qp *qp, const struct ib_sen
 {
 	const struct mthca_send_rules *rules = &qp->rules;
 	const struct mthca_operation *op;
-	__be32 flags = rules->flags[wr->send_flags & MTHCA_KNOWN_FLAGS];
 	struct mthca_slot *slot = qp->sq.next;
 	struct mthca_wqe *wqe;
 	void *segment;
+	__be32 flags;
 
-	if (unlikely(mthca_wq_full(&qp->sq, head) || (u32)wr->opcode >= MTHCA_COMMON_OPCODES ||
-		     !flags))
+	if (unlikely((u32)wr->opcode >= MTHCA_COMMON_OPCODES || mthca_wq_full(&qp->sq, head)))
+		return false;
+
+	flags = rules->flags[wr->send_flags & MTHCA_KNOWN_FLAGS];
+	if (unlikely(!flags))
 		return false;
 
 	op = &rules->common[wr->opcode];
