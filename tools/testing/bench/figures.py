@@ -73,7 +73,7 @@ def compare(rows: Iterable[Row],
 def _number(value: float | None) -> str:
     if value is None:
         return "-"
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.3f}"
 
 
 def table(title: str, figures: Sequence[Figure]) -> str:

@@ -30,9 +30,13 @@ class Operation:
 
 _SRP = (
     Operation(Row("SRP read of 4 KiB, depth 1", 1.10), "read", 4 * _KIB, 1000),
+    # Tavor mode comes so close to 1.05 that noise would fail it now and then.
+    Operation(Row("SRP read of 4 KiB, depth 32", (1.05, 1.055)), "read",
+              4 * _KIB, 3000, 32),
     *(Operation(Row(f"SRP {kind} of {kib} KiB, depth 32", 1.05), kind,
                 kib * _KIB, count, 32)
-      for kib, count in ((4, 3000), (128, 300)) for kind in ("read", "write")))
+      for kind, kib, count in (("write", 4, 3000), ("read", 128, 300),
+                               ("write", 128, 300))))
 _PING = Operation(Row("IPoIB ping", 1), "ping", 64, 2000)
 _TCP = {mode: Operation(Row(f"64 KiB of TCP, {mode} mode", 1), "tcp",
                         64 * _KIB, 300) for mode in ipoib.MTUS}

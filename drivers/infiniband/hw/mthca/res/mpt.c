@@ -159,14 +159,15 @@ void mthca_region_destroy(struct mthca_regions *regions, struct mthca_region *re
 
 /* For a region whose pages were allocated for direct writing. */
 void mthca_region_locate(struct mthca_regions *regions, const struct mthca_region *region,
-			 struct mthca_region_spots *spots)
+			 struct mthca_remapping *map)
 {
 	struct mthca_table *mpt = regions->table, *mtt = regions->mtts.table;
 	u32 i, index = first_index(regions, region);
 
 	for (i = 0; i < nr_entries(region); i++)
-		spots->entries[i] = mthca_table_spot(mpt, mthca_table_offset(mpt, index + i));
-	spots->pages = mthca_table_spot(mtt, mthca_table_offset(mtt, region->pages.first));
+		map->entries[i] = mthca_table_spot(mpt, mthca_table_offset(mpt, index + i));
+	map->attr = region->attr;
+	map->pages = mthca_table_spot(mtt, mthca_table_offset(mtt, region->pages.first));
 }
 
 static __always_inline void set_state(struct mthca_regions *regions,
@@ -180,9 +181,9 @@ static __always_inline void set_state(struct mthca_regions *regions,
 }
 
 static const struct mthca_spot *entry_of(const struct mthca_region *region,
-					 const struct mthca_region_spots *spots, u32 key)
+					 const struct mthca_remapping *map, u32 key)
 {
-	return &spots->entries[key & region->attr.paired];
+	return &map->entries[key & region->attr.paired];
 }
 
 /*
@@ -190,47 +191,45 @@ static const struct mthca_spot *entry_of(const struct mthca_region *region,
  * Context: as for mthca_table_write().
  */
 void mthca_region_invalidate(struct mthca_regions *regions, const struct mthca_region *region,
-			     const struct mthca_region_spots *spots)
+			     const struct mthca_remapping *map)
 {
 	u32 i;
 
 	for (i = 0; i < nr_entries(region); i++)
-		set_state(regions, &spots->entries[i], MTHCA_MPT_INVALID);
+		set_state(regions, &map->entries[i], MTHCA_MPT_INVALID);
 }
 
 /* Likewise after mthca_region_remap(), when only the entry of its key is valid. */
 void mthca_region_end_key(struct mthca_regions *regions, const struct mthca_region *region,
-			  const struct mthca_region_spots *spots)
+			  const struct mthca_remapping *map)
 {
-	set_state(regions, entry_of(region, spots, region->key), MTHCA_MPT_INVALID);
+	set_state(regions, entry_of(region, map, region->key), MTHCA_MPT_INVALID);
 }
 
 /**
  * mthca_region_remap() - bring an invalid region to life without a command
  * @regions: the protection table
  * @region: the region
- * @spots: from mthca_region_locate()
+ * @map: from mthca_region_locate(), with the new attributes
  * @key: its new key, which names one of its entries
- * @attr: its new bounds, rights and page size; the PD must be the old one
  * @pages: page table entries, ready to store
  * @nr_pages: how many
  *
  * Context: as for mthca_table_write().
  */
 void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *region,
-			const struct mthca_region_spots *spots, u32 key,
-			const struct mthca_region_attr *attr, const __be64 *pages,
+			struct mthca_remapping *map, u32 key, const __be64 *pages,
 			unsigned int nr_pages)
 {
-	const struct mthca_spot *spot = entry_of(region, spots, key);
-	struct mthca_mpt_entry entry;
+	const struct mthca_spot *spot = entry_of(region, map, key);
+	struct mthca_mpt_entry *entry = &map->image;
 
 	region->key = key;
-	describe_region(&entry, regions, region, key, attr);
-	entry.region_key = entry.key;
+	describe_region(entry, regions, region, key, &map->attr);
+	entry->region_key = entry->key;
 
-	mthca_table_write_at(regions->mtts.table, &spots->pages, pages, nr_pages * sizeof(*pages));
-	mthca_table_write_at(regions->table, spot, &entry,
+	mthca_table_write_at(regions->mtts.table, &map->pages, pages, nr_pages * sizeof(*pages));
+	mthca_table_write_at(regions->table, spot, entry,
 			     offsetofend(struct mthca_mpt_entry, region_key));
 	/* The entry must be whole before it is valid. */
 	wmb();

@@ -25,10 +25,18 @@ struct mthca_region {
 	struct mthca_region_attr attr;	/* as created */
 };
 
-/* Where a region that is rewritten in place has its one or two entries, and its pages. */
-struct mthca_region_spots {
+/**
+ * struct mthca_remapping - for a region that is rewritten in place
+ * @entries: where its one or two entries are
+ * @pages: and its page table entries
+ * @attr: the next bounds, rights and page size; the PD must be the old one
+ * @image: where the next entry is put together
+ */
+struct mthca_remapping {
 	struct mthca_spot entries[2];
 	struct mthca_spot pages;
+	struct mthca_region_attr attr;
+	struct mthca_mpt_entry image;
 };
 
 struct mthca_regions {
@@ -51,15 +59,14 @@ int mthca_region_amend(struct mthca_regions *regions, struct mthca_region *regio
 void mthca_region_destroy(struct mthca_regions *regions, struct mthca_region *region);
 
 void mthca_region_locate(struct mthca_regions *regions, const struct mthca_region *region,
-			 struct mthca_region_spots *spots);
+			 struct mthca_remapping *map);
 void mthca_region_remap(struct mthca_regions *regions, struct mthca_region *region,
-			const struct mthca_region_spots *spots, u32 key,
-			const struct mthca_region_attr *attr, const __be64 *pages,
+			struct mthca_remapping *map, u32 key, const __be64 *pages,
 			unsigned int nr_pages);
 void mthca_region_invalidate(struct mthca_regions *regions, const struct mthca_region *region,
-			     const struct mthca_region_spots *spots);
+			     const struct mthca_remapping *map);
 void mthca_region_end_key(struct mthca_regions *regions, const struct mthca_region *region,
-			  const struct mthca_region_spots *spots);
+			  const struct mthca_remapping *map);
 void mthca_region_forget(struct mthca_regions *regions, struct mthca_region *region);
 
 static inline struct mthca_key_format mthca_region_format(const struct mthca_regions *regions,

@@ -22,7 +22,7 @@ struct stale_keys {
  * struct mthca_fast_mr - a region for fast registration
  * @ibmr: the core's part
  * @region: its entries in the protection table, with the key last registered
- * @spots: where those are
+ * @map: where those are, and what is written there
  * @live: the entry is valid
  * @ticket: the SYNC_TPT that covers its last invalidation
  * @stale: by the low bit of their tickets, of which only two can be pending
@@ -35,8 +35,8 @@ struct stale_keys {
 struct mthca_fast_mr {
 	struct ib_mr ibmr;
 	struct mthca_region region;
-	struct mthca_region_spots spots;
-	/** @lock: protects the entry, @live, @ticket and @stale */
+	struct mthca_remapping map;
+	/** @lock: protects the entry, @map, @live, @ticket and @stale */
 	spinlock_t lock;
 	bool live;
 	u32 ticket;
@@ -94,7 +94,7 @@ static bool may_be_remembered(struct mthca_dev *dev, const struct mthca_fast_mr 
 static void start_invalid(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 {
 	spin_lock_irq(&mr->lock);
-	mthca_region_invalidate(&dev->hca->regions, &mr->region, &mr->spots);
+	mthca_region_invalidate(&dev->hca->regions, &mr->region, &mr->map);
 	bitmap_fill(note_invalidation(dev, mr), U8_MAX + 1);
 	spin_unlock_irq(&mr->lock);
 }
@@ -121,7 +121,7 @@ static void destroy_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 {
 	mthca_assert_inside(dev);
 
-	mthca_region_invalidate(&dev->hca->regions, &mr->region, &mr->spots);
+	mthca_region_invalidate(&dev->hca->regions, &mr->region, &mr->map);
 	mthca_fw_sync_tpt(mthca_dev_cmdq(dev));
 	mthca_region_forget(&dev->hca->regions, &mr->region);
 }
@@ -147,7 +147,7 @@ static int create_entry(struct mthca_dev *dev, struct mthca_fast_mr *mr, struct 
 	if (err)
 		return err;
 
-	mthca_region_locate(regions, &mr->region, &mr->spots);
+	mthca_region_locate(regions, &mr->region, &mr->map);
 	start_invalid(dev, mr);
 	err = xa_insert_irq(&dev->fast_mrs, index_of(dev, mr->region.key), mr, GFP_KERNEL);
 	if (err)
@@ -251,14 +251,14 @@ int mthca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
 	return mapped;
 }
 
-static void end_key(struct mthca_dev *dev, struct mthca_fast_mr *mr)
+static __always_inline void end_key(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 {
 	lockdep_assert_held(&mr->lock);
 
 	if (!mr->live)
 		return;
 
-	mthca_region_end_key(&dev->hca->regions, &mr->region, &mr->spots);
+	mthca_region_end_key(&dev->hca->regions, &mr->region, &mr->map);
 	__set_bit(mthca_key_tag(&dev->hca->regions.format, mr->region.key),
 		  note_invalidation(dev, mr));
 	mr->live = false;
@@ -328,7 +328,6 @@ int mthca_post_reg_mr(struct ib_qp *qp, const struct ib_reg_wr *wr, bool stopped
 	struct mthca_dev *dev = to_mthca(qp->device);
 	struct mthca_fast_mr *mr = to_fast_mr(wr->mr);
 	const char *problem = reg_problem(qp, wr);
-	struct mthca_region_attr attr;
 
 	if (unlikely(!READ_ONCE(dev->trial.passed)) && !problem && !stopped)
 		problem = trust_problem(mr, wr->access);
@@ -338,18 +337,14 @@ int mthca_post_reg_mr(struct ib_qp *qp, const struct ib_reg_wr *wr, bool stopped
 	if (stopped)
 		return 0;
 
-	attr = (struct mthca_region_attr){
-		.pdn = to_mthca_pd(qp->pd)->pdn,
-		.access = wr->access,
-		.start = mr->ibmr.iova,
-		.length = mr->ibmr.length,
-		.page_shift = ilog2(mr->ibmr.page_size),
-	};
-
 	spin_lock(&mr->lock);
 	end_key(dev, mr);
-	mthca_region_remap(&dev->hca->regions, &mr->region, &mr->spots, next_key(dev, mr, wr),
-			   &attr, mr->pages, mr->nr_pages);
+	mr->map.attr.access = wr->access;
+	mr->map.attr.start = mr->ibmr.iova;
+	mr->map.attr.length = mr->ibmr.length;
+	mr->map.attr.page_shift = ilog2(mr->ibmr.page_size);
+	mthca_region_remap(&dev->hca->regions, &mr->region, &mr->map, next_key(dev, mr, wr),
+			   mr->pages, mr->nr_pages);
 	mr->live = true;
 	*wait = (struct mthca_key_wait){ mr->ticket, may_be_remembered(dev, mr, mr->region.key) };
 	spin_unlock(&mr->lock);
