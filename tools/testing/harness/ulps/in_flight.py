@@ -18,9 +18,10 @@ echo pid $$
 until [ -e /run/take-off ]; do sleep 0.1; done
 exec dd if=/run/flight{n} bs=64k oflag=direct conv=notrunc status=none >&3
 """
-# It sleeps where ext4 or NFS waits for a direct write that it has sent on.
+# It sleeps where ext4 or NFS waits for a direct write that it has sent on, or
+# behind a commit of ext4's journal, whose own write has been caught instead.
 _IS_STUCK = ("grep -q '^State:.D' /proc/{pid}/status && grep -Eq "
-             "'iomap_dio_rw|nfs_file_direct_write' /proc/{pid}/stack")
+             "'iomap_dio_rw|nfs_file_direct_write|jbd2' /proc/{pid}/stack")
 
 
 def survive(hca: Hca, places: Sequence[tuple[Port, str]],
