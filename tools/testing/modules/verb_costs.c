@@ -609,6 +609,8 @@ static int interrupts(struct kit_request *req)
 
 		if (err)
 			return err;
+		/* While the task is due to yield, enabling preemption costs more. */
+		cond_resched();
 	}
 
 	if (count == SAMPLES) {
